@@ -1,0 +1,17 @@
+"""Prostate MRI and PET analysis. For research, not for clinical decisions."""
+
+from prostatecad._lazy import lazy_names
+
+__version__ = "0.1.0"
+
+__getattr__, __all__ = lazy_names(
+    __name__,
+    {
+        "errors": ["InputError"],
+        "imaging.volume": ["Acquisition", "Grid", "Volume"],
+        "imaging.read": ["read_volume"],
+        "imaging.files": ["write_volume"],
+        "imaging.masks": ["Segment"],
+        "imaging.read_masks": ["read_mask", "read_segments"],
+    },
+)

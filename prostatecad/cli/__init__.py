@@ -1,0 +1,1 @@
+"""The command line. Slicer's headless entry and worker take the same words."""

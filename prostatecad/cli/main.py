@@ -1,0 +1,49 @@
+"""`prostatecad ...`: exit status 0 when done, 1 when some cases failed, 2 when the input was refused."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+
+from prostatecad.cli.parser import parse
+from prostatecad.errors import InputError
+from prostatecad.job import execute
+from prostatecad.progress import Progress
+
+
+def main(words: Sequence[str] | None = None, progress: Progress | None = None) -> int:
+    """Run a command. Without a `progress` callback, a bar is drawn when stderr is a terminal."""
+    try:
+        request = parse(sys.argv[1:] if words is None else words)
+        with contextlib.nullcontext(progress) if progress else _terminal_bar() as report:
+            result = execute(
+                request.command,
+                request.inputs,
+                request.settings,
+                request.output,
+                progress=report,
+                figures=request.figures,
+            )
+    except InputError as error:
+        print(f"prostatecad: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("prostatecad: stopped.", file=sys.stderr)
+        return 130
+    for line in (*result.get("summary", ()), *(f"Assumed: {fact}" for fact in result.get("assumed", ()))):
+        print(line)
+    print(f"Results are in {request.output}")
+    return 1 if result.get("failed") else 0
+
+
+@contextlib.contextmanager
+def _terminal_bar() -> Iterator[Progress]:
+    from tqdm import tqdm  # Slicer lacks it, and brings its own callback
+
+    layout = "{percentage:3.0f}% |{bar:24}| {elapsed} {desc}"
+    with tqdm(total=1.0, bar_format=layout, disable=None, leave=False) as bar:
+
+        def report(fraction: float, step: str) -> None:
+            bar.n = min(fraction, 1.0)
+            bar.set_description_str(step)
+
+        yield report

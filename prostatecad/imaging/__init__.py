@@ -1,0 +1,1 @@
+"""Volumes, their readers and writers, resampling and registration."""

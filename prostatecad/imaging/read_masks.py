@@ -1,0 +1,121 @@
+"""Reading whatever a user gives as a mask: a label map, .seg.nrrd, DICOM SEG or RTSTRUCT."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+from pydicom.dataset import Dataset
+
+from prostatecad.errors import InputError
+from prostatecad.imaging.dicom_slices import DAMAGE, damaged, dicom_paths, read_dataset
+from prostatecad.imaging.files import is_image_file, read_header, read_image_file
+from prostatecad.imaging.masks import Segment, segments_of_labels
+from prostatecad.imaging.read import existing, read_image
+from prostatecad.imaging.rtstruct import rtstruct_segments
+from prostatecad.imaging.sidecar import image_stem
+from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size
+from prostatecad.job import SELECTOR, split_selector
+
+ROLE_NAMES = {
+    "gland": r"(whole.?)?(prostat[ea]?|gland)(.?gland)?|wg",
+    "artery": r".*(arter|aif|femoral|iliac).*",
+    "lesion": r".*(lesion|tumou?r|cancer|gtv).*",
+    "reference": r".*(reference|glute|muscle).*",
+}
+"""How segments that play each role are usually named."""
+
+
+def read_segments(path: str | Path, reference: Grid | None = None) -> list[Segment]:
+    """Every segment, each on its own grid. `FILE::NAME` keeps only those with that name or label.
+
+    RTSTRUCT contours are filled on `reference` if they were drawn on its slices.
+    """
+    return _read(path, reference)[0]
+
+
+def read_mask(path: str | Path, role: str, reference: Grid | None = None) -> Volume:
+    """One non-empty boolean mask: all labels of a label map, or of named segments the one that fits `role`."""
+    segments, named = _read(path, reference)
+    file = split_selector(Path(path))[0].name
+    segments = [segment for segment in segments if segment.mask.array.any()]
+    if not segments:
+        raise InputError(f"The {role} mask {file} is empty.")
+    if named and len(segments) > 1:
+        fitting = [s for s in segments if re.fullmatch(ROLE_NAMES.get(role, role), s.name.strip(), re.IGNORECASE)]
+        if len(fitting) != 1:
+            choices = ", ".join(f"{segment.name} ({segment.label})" for segment in segments)
+            raise InputError(f"{file} holds {choices}. Say which is the {role}: {file}{SELECTOR}NAME.")
+        segments = fitting
+    return segments[0].mask.with_array(np.logical_or.reduce([segment.mask.array for segment in segments]))
+
+
+def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bool]:
+    """The segments, and whether the file names them."""
+    path, wanted = split_selector(Path(source))
+    existing(path)
+    if is_image_file(path):
+        metadata = read_header(path)[2]
+        named = "Segment0_ID" in metadata
+        volume = read_image_file(path)
+        segments = _seg_nrrd(volume, metadata) if named else segments_of_labels(volume, image_stem(path))
+    elif found := _dicom_masks(path):
+        segments, named = _dicom_segments(*found, reference), True
+    else:
+        segments, named = segments_of_labels(read_image(path), path.stem), False
+    if wanted is None:
+        return segments, named
+    chosen = [segment for segment in segments if segment.name.strip().casefold() == wanted.strip().casefold()]
+    chosen = chosen or [segment for segment in segments if str(segment.label) == wanted]
+    if not chosen:
+        raise InputError(
+            f"{path.name} has no segment {wanted!r}. It has: {', '.join(s.name for s in segments) or 'none'}."
+        )
+    return chosen, named
+
+
+def _seg_nrrd(volume: Volume, metadata: dict[str, str]) -> list[Segment]:
+    layers = volume.array.reshape(-1, *volume.grid.shape)
+    segments: list[Segment] = []
+    while (key := f"Segment{len(segments)}_") + "ID" in metadata:
+        # Before segments could share a layer, each had its own, with value 1.
+        layer, value = int(metadata.get(key + "Layer", len(segments))), int(metadata.get(key + "LabelValue", 1))
+        mask = layers[layer] == value if layer < len(layers) else np.zeros(volume.grid.shape, bool)
+        segments.append(Segment(metadata.get(key + "Name", metadata[key + "ID"]), Volume(mask, volume.grid), value))
+    return segments
+
+
+def _dicom_masks(source: Path) -> tuple[Path, Dataset] | None:
+    found = {
+        dataset.get("SOPInstanceUID"): (path, dataset)
+        for path in dicom_paths(source)
+        if (dataset := read_dataset(path)) is not None and dataset.get("Modality") in ("SEG", "RTSTRUCT")
+    }
+    if len(found) > 1:
+        raise InputError(f"{source.name} holds {len(found)} segmentation files. Give the one that you mean.")
+    return next(iter(found.values()), None)
+
+
+def _dicom_segments(path: Path, dataset: Dataset, reference: Grid | None) -> list[Segment]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return rtstruct_segments(dataset, reference) if dataset.Modality == "RTSTRUCT" else _seg(path, dataset)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, RuntimeError, *DAMAGE) as error:
+        raise damaged(path) from error
+
+
+def _seg(path: Path, dataset: Dataset) -> list[Segment]:
+    import highdicom  # slow to import, and most runs have no SEG
+
+    check_size(path.name, (int(dataset.get("NumberOfFrames", 1)), dataset.Rows, dataset.Columns))
+    segmentation = highdicom.seg.segread(path)
+    facts = Acquisition(frame_of_reference=dataset.get("FrameOfReferenceUID"))
+    segments = []
+    for number in segmentation.segment_numbers:
+        volume = segmentation.get_volume(segment_numbers=[number])
+        grid = Grid.from_affine(volume.spatial_shape, volume.affine[:, [2, 1, 0, 3]])
+        name = segmentation.get_segment_description(number).segment_label
+        segments.append(Segment(name, Volume(volume.array[..., 0] >= 0.5, grid, "", facts), number))
+    return segments

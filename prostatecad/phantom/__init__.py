@@ -1,0 +1,1 @@
+"""Synthetic exams and cohorts, made with the forward models that the fits use."""

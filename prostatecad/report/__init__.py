@@ -1,0 +1,1 @@
+"""Figures and HTML reports. These need matplotlib, which Slicer does not bundle."""
