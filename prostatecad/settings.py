@@ -65,7 +65,7 @@ class Option:
         if self.choices is not None and value not in self.choices:
             raise InputError(f"{self.flag} is {value!r}. Choose from {', '.join(map(str, self.choices))}.")
         if self.kind in (int, float):
-            if not isinstance(value, numbers.Real) or not math.isfinite(value) or self.kind(value) != value:
+            if not isinstance(value, numbers.Real) or not math.isfinite(value) or (self.kind is int and value % 1):
                 wanted = "a whole number" if self.kind is int else "a number"
                 raise InputError(f"{self.flag} is {value!r}. It must be {wanted}.")
             if self.limits and not self.limits[0] <= float(value) <= self.limits[1]:

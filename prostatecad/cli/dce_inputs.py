@@ -1,0 +1,20 @@
+"""Reading the files of a DCE exam."""
+
+from prostatecad.dce.exam import DceExam
+from prostatecad.dce.settings import DceInputs, DceSettings
+from prostatecad.imaging.read import read_all, read_image, read_series
+from prostatecad.imaging.read_masks import read_mask, read_segments
+
+
+def read_exam(inputs: DceInputs, settings: DceSettings) -> DceExam:
+    series = read_series(inputs.series)
+    return DceExam(
+        series,
+        gland=read_mask(inputs.gland, "gland", series.grid) if inputs.gland else None,
+        segments=tuple(segment for path in inputs.segments for segment in read_segments(path, series.grid)),
+        vfa=tuple(volume for path in inputs.vfa for volume in read_all(path)),
+        b1=read_image(inputs.b1) if inputs.b1 else None,
+        pd=read_image(inputs.pd) if inputs.pd else None,
+        t1_map=read_image(inputs.t1_map) if inputs.t1_map else None,
+        artery=read_mask(inputs.artery, "artery", series.grid) if inputs.artery else None,
+    )

@@ -1,0 +1,111 @@
+"""Frame times, bolus arrival and the pre-contrast frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prostatecad.dce.settings import TimingSettings
+from prostatecad.errors import InputError
+from prostatecad.imaging.volume import Volume
+
+MIN_FRAMES = 6
+_MIN_UPTAKE = 0.05
+_DURATION_LIMITS_S = (20, 7200)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    time_s: float
+    baseline: slice  # the frames that are averaged for the pre-contrast signal
+
+
+def frame_times_s(series: Volume, settings: TimingSettings) -> np.ndarray:
+    """Seconds from the first frame, from the settings or else the headers. TR is never taken for the interval."""
+    count, facts = series.frame_count, series.acquisition
+    if count < MIN_FRAMES:
+        raise InputError(f"The DCE series has {count} frame{'s' * (count > 1)}. It needs at least {MIN_FRAMES}.")
+    for values, what in ((facts.b_values, "b-values"), (facts.echo_times_ms, "echo times")):
+        if values and np.ptp(values) > 0.5:
+            raise InputError(
+                f"The frames of the DCE series have different {what}. Give a series in which only time varies."
+            )
+    if settings.frame_interval_s:
+        times = np.arange(count) * settings.frame_interval_s
+    else:
+        times = np.array(settings.frame_times_s or facts.times_s or [0] * count, dtype=float)
+    if len(times) != count:
+        raise InputError(f"{len(times)} frame times were given for {count} frames.")
+    if not np.ptp(times):
+        raise InputError(
+            f"The DCE series has {count} frames with no times, or all the same time. Give --frame-interval."
+        )
+    if (steps := np.diff(times)).min() <= 0:
+        raise InputError(
+            f"Frame {np.argmax(steps <= 0) + 2} is no later than the one before. Give --frame-times or "
+            "--frame-interval."
+        )
+    times -= times[0]
+    if not _DURATION_LIMITS_S[0] <= times[-1] <= _DURATION_LIMITS_S[1]:
+        raise InputError(
+            f"The frame times span {times[-1]:g} s, which is no DCE scan. Are they in seconds? Give --frame-interval."
+        )
+    return times
+
+
+def noise_sd(curves: np.ndarray) -> np.ndarray:
+    """From second differences along the last axis, which a smooth curve hardly touches."""
+    return np.median(np.abs(np.diff(curves, 2)), axis=-1) / (0.6745 * np.sqrt(6))
+
+
+def find_arrival(times_s: np.ndarray, signal: np.ndarray, settings: TimingSettings) -> Arrival:
+    """From a region's mean signal, unless the settings say. Refuses a curve with no uptake or no baseline."""
+    count, time_s = settings.baseline_frames, settings.arrival_s
+    if count is None and time_s is not None:
+        count = int(np.searchsorted(times_s, time_s, side="right"))
+    if count is not None and count > len(times_s) - 4:
+        raise InputError(
+            f"With {count} of {len(times_s)} frames before contrast, too few are left. Check --arrival and "
+            "--baseline-frames."
+        )
+    noise = float(noise_sd(signal))
+    if time_s is None:
+        time_s, count = _detect(times_s, signal, noise, count)
+    assert count is not None
+    rest = signal[1:count]
+    # The first frame is often taken before the steady state.
+    unsteady = count >= 3 and abs(signal[0] - rest.mean()) > max(5 * noise, 0.02 * rest.mean())
+    baseline = slice(int(unsteady), count)
+    _check_uptake(signal[count:].max(), signal[baseline].mean(), noise)
+    return Arrival(time_s, baseline)
+
+
+def _detect(times_s: np.ndarray, signal: np.ndarray, noise: float, count: int | None) -> tuple[float, int]:
+    """The arrival time and the number of baseline frames."""
+    rises = signal - np.minimum.accumulate(signal)
+    peak = int(rises.argmax())
+    _check_uptake(signal[peak], signal[peak] - rises[peak], noise)
+    first = steep = int(np.flatnonzero(rises[:peak] < 0.25 * rises[peak])[-1]) + 1
+    while first > 1 and signal[first - 1] > np.median(signal[: first - 1]) + max(2.5 * noise, 0.003 * rises[peak]):
+        first -= 1
+    if count is None and first < 2:
+        raise InputError(
+            "The signal rises from the first frame on, so the series may have no pre-contrast frame. "
+            "Give the whole series, or --baseline-frames 1 if the first frame is before contrast."
+        )
+    if count is None and first > len(times_s) - 4:
+        raise InputError("Contrast arrives in the last frames, so too few are left to fit. Give the whole series.")
+    # Where the upslope, drawn backwards, meets the baseline.
+    top = min(max(steep, first + 1), len(signal) - 1)
+    slope = max((signal[top] - signal[first]) / max(times_s[top] - times_s[first], 1e-6), 1e-12)
+    meets = times_s[first] - (signal[first] - np.median(signal[:first])) / slope
+    return float(np.clip(meets, times_s[first - 1], times_s[first])), count or first
+
+
+def _check_uptake(peak: float, baseline: float, noise: float) -> None:
+    if not baseline > 0.02 * abs(peak):
+        raise InputError("The pre-contrast signal is zero, as in a subtraction series. Give the original series.")
+    if peak - baseline < max(_MIN_UPTAKE * baseline, 8 * noise):
+        raise InputError(
+            f"The series shows no contrast uptake: the mean signal rises by {peak / baseline - 1:.1%}. "
+            "Is it the DCE series, does it begin before the injection, and is the mask on the gland?"
+        )

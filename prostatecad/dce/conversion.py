@@ -1,0 +1,116 @@
+"""From relative enhancement to concentration, or to a stand-in for it when the headers do not allow that."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prostatecad.dce import constants
+from prostatecad.dce.enhancement import Enhancement
+from prostatecad.dce.exam import DceExam, at_most_one
+from prostatecad.dce.native_t1 import b1_ratio, measured_t1_ms
+from prostatecad.dce.relaxation import concentration_from_enhancement, saturation
+from prostatecad.dce.settings import DceSettings
+from prostatecad.dce.status import Status, flag
+from prostatecad.errors import InputError
+
+RELATIVE_ENHANCEMENT_PER_UNIT = 5.0
+"""Roughly r1 T10 of the prostate. Dividing by it keeps the fit's limits meaningful for relative curves."""
+
+_NEAR_CEILING = 0.9  # here a 1% error in signal is already a 10% error in concentration
+_TOLERATED_SHARE = 0.02
+_CHUNK = 20_000
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """What turns enhancement into concentration."""
+
+    tr_ms: float
+    flip_angle_deg: float
+    relaxivity: float
+    field_t: float
+
+
+@dataclass(frozen=True, eq=False)
+class Concentration:
+    curves: np.ndarray  # (voxel, frame); rows are NaN where `status` gives a reason
+    status: np.ndarray
+    sequence: Sequence | None = None  # None if the curves are relative
+    t1_ms: np.ndarray | None = None  # per voxel, where it was measured
+    t1_method: str | None = None
+    assumed: list[str] = field(default_factory=list)
+
+
+def concentration_of(exam: DceExam, curves: Enhancement, settings: DceSettings) -> Concentration:
+    t1_flag = at_most_one("the pre-contrast T1", vfa=exam.vfa, pd=exam.pd, t1_map=exam.t1_map, t10=settings.t10_ms)
+    if not exam.vfa:
+        settings.refuse_changed("vfa_angles_deg", because="without --vfa")
+    wanted = t1_flag or (exam.b1 and "--b1") or (settings.relaxivity and "--relaxivity")
+    if settings.signal == "relative":
+        if wanted:
+            raise InputError(f"{wanted} does not apply to --signal relative. Leave it out.")
+        return _relative(curves, [])
+
+    def fall_back(reason: str) -> Concentration:
+        if wanted or settings.signal == "absolute":
+            raise InputError(f"{wanted or '--signal absolute'} cannot be used: {reason}.")
+        return _relative(curves, [f"The maps are relative, not in 1/min: {reason}."])
+
+    facts = exam.series.acquisition
+    tr_ms, angle_deg = settings.tr_ms or facts.tr_ms, settings.flip_angle_deg or facts.flip_angle_deg
+    if not (tr_ms and angle_deg):
+        return fall_back("the series does not state its TR and flip angle. Give --tr and --flip-angle")
+    assumed = []
+    field_t = facts.field_strength_t or constants.USUAL_FIELD_T
+    at_field = f"at {field_t:.2g} T" + ("" if facts.field_strength_t else " (the field strength is not stated)")
+    usual_t1_ms = settings.t10_ms or constants.at_field(constants.PROSTATE_T1_MS, field_t)
+    ceiling = float(1 / saturation(usual_t1_ms, tr_ms, angle_deg))
+    share = _share_reaching(curves, _NEAR_CEILING * ceiling - 1)
+    if share > _TOLERATED_SHARE and settings.signal == "auto":
+        return fall_back(
+            f"with TR {tr_ms:g} ms and a flip angle of {angle_deg:g} degrees the signal could rise by at most "
+            f"{ceiling - 1:.0%}, "
+            f"and {share:.0%} of the voxels come near or beyond that. The header may give the time per shot; "
+            "give the time between excitations with --tr"
+        )
+
+    b1 = np.ones(len(curves.baseline)) if exam.b1 is None else b1_ratio(exam.b1, curves)
+    if t1_flag in (None, "--t10"):
+        t1_ms, method = np.full(len(b1), usual_t1_ms), "constant"
+        if t1_flag is None:
+            assumed.append(f"Pre-contrast T1 is {usual_t1_ms:.0f} ms everywhere, the prostate's {at_field}.")
+    else:
+        t1_ms, method = measured_t1_ms(exam, curves, settings.vfa_angles_deg, tr_ms, angle_deg, b1)
+    agent = constants.agent_named(facts.contrast_agent)
+    relaxivity = settings.relaxivity or constants.relaxivity_of(agent or constants.USUAL_AGENT, field_t)
+    if not settings.relaxivity:
+        named = agent or f"{constants.USUAL_AGENT} (the header names no known agent)"
+        assumed.append(f"Relaxivity is {relaxivity:.1f}/(s mM), that of {named} {at_field}.")
+
+    values = np.empty_like(curves.relative)
+    for at in range(0, len(values), _CHUNK):
+        rows = slice(at, at + _CHUNK)
+        values[rows] = concentration_from_enhancement(
+            curves.relative[rows], t1_ms[rows], tr_ms, angle_deg * b1[rows], relaxivity
+        )
+    status = curves.status.copy()
+    flag(status, np.isnan(t1_ms * b1), Status.NO_T1)
+    flag(status, np.isnan(values).any(axis=1), Status.BEYOND_SIGNAL_RANGE)
+    if not (status == Status.OK).any():
+        raise InputError(
+            f"With TR {tr_ms:g} ms and {angle_deg:g} degrees, every voxel is beyond the signal's range. Check --tr."
+        )
+    values[status != Status.OK] = np.nan
+    sequence = Sequence(tr_ms, angle_deg, relaxivity, field_t)
+    return Concentration(values, status, sequence, None if method == "constant" else t1_ms, method, assumed)
+
+
+def _relative(curves: Enhancement, assumed: list[str]) -> Concentration:
+    values = curves.relative / RELATIVE_ENHANCEMENT_PER_UNIT
+    values[curves.status != Status.OK] = np.nan
+    return Concentration(values, curves.status.copy(), assumed=assumed)
+
+
+def _share_reaching(curves: Enhancement, enhancement: float) -> float:
+    """Of the enhancing voxels, in at least three frames, so that noise does not count."""
+    return float(((curves.relative >= enhancement).sum(axis=1) >= 3)[curves.status == Status.OK].mean())

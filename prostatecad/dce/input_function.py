@@ -1,0 +1,74 @@
+"""Choosing the AIF of an exam."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prostatecad.dce.aif import PARKER_DOSE_MMOL_PER_KG, Aif, parker_aif, refined
+from prostatecad.dce.conversion import Sequence
+from prostatecad.dce.enhancement import Enhancement
+from prostatecad.dce.exam import DceExam, at_most_one
+from prostatecad.dce.settings import DceSettings
+from prostatecad.errors import InputError
+from prostatecad.imaging.masks import place_mask
+
+if TYPE_CHECKING:
+    from prostatecad.dce.artery import ArterialCurve
+
+_HELD_S = 30.0  # how long a given AIF may be continued at its last value
+_PEAK_LIMITS_MM = (0.2, 100.0)
+
+
+@dataclass(frozen=True, eq=False)
+class InputFunction:
+    aif: Aif  # on the series' clock, with its onset at the tissue's arrival unless it was measured there
+    source: str  # parker, artery or table
+    artery: ArterialCurve | None = None  # also when it was not used
+    assumed: list[str] = field(default_factory=list)
+
+
+def input_function(
+    exam: DceExam, curves: Enhancement, sequence: Sequence | None, settings: DceSettings
+) -> InputFunction:
+    at_most_one("the AIF", artery=exam.artery, aif_csv=exam.aif, aif=settings.aif == "auto")
+    arrival_s, end_s = curves.arrival.time_s, curves.times_s[-1]
+    if exam.aif is not None:
+        settings.refuse_changed("dose_mmol_per_kg", because="to a given AIF")
+        if not _PEAK_LIMITS_MM[0] <= exam.aif.plasma_mm.max() <= _PEAK_LIMITS_MM[1]:
+            raise InputError(f"The AIF peaks at {exam.aif.plasma_mm.max():.3g}. Give concentration in mM, not signal.")
+        aif = refined(exam.aif)
+        aif = aif.shifted(arrival_s - aif.onset_s)
+        if aif.times_s[-1] + _HELD_S < end_s:
+            raise InputError(
+                f"The AIF ends {aif.times_s[-1] - arrival_s:.0f} s after the bolus, but the series "
+                f"{end_s - arrival_s:.0f} s "
+                "after it. Give a longer curve, with times in seconds."
+            )
+        return InputFunction(aif, "table")
+
+    dose_scale = settings.dose_mmol_per_kg / PARKER_DOSE_MMOL_PER_KG
+    artery, why = None, ""
+    if exam.artery is not None or settings.aif == "auto":
+        from prostatecad.dce.artery import find_artery, measure_artery  # brings in scipy.ndimage
+
+        voxels = find_artery(curves) if exam.artery is None else place_mask(exam.artery, curves.series, "artery")
+        if voxels is None or not voxels.any():
+            why = "No artery was found. "
+        elif (artery := measure_artery(curves, voxels, sequence, dose_scale)).blood_mm is None:
+            why = f"The arterial curve is not used: {artery.problem}. "
+        else:
+            assumed = [
+                f"Inflow or partial volume had lowered the artery's enhancement {factor:.1f}-fold. It was scaled "
+                "until its "
+                f"tail met Parker's for {settings.dose_mmol_per_kg:g} mmol/kg."
+                for factor in (artery.inflow_factor,)
+                if factor
+            ]
+            plasma_mm = np.maximum(artery.blood_mm, 0) / (1 - settings.haematocrit)
+            return InputFunction(refined(Aif(curves.times_s, plasma_mm)), "artery", artery, assumed)
+    aif = parker_aif(end_s + 60, settings.haematocrit, scale=dose_scale)
+    note = f"{why}The AIF is Parker's population curve for {settings.dose_mmol_per_kg:g} mmol/kg."
+    return InputFunction(aif.shifted(arrival_s - aif.onset_s), "parker", artery, [note])

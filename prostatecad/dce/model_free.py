@@ -1,0 +1,97 @@
+"""Descriptions of a relative enhancement curve that need no model (Haq et al., section 2.3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+INJECTION_LEAD_S = 20.0  # from arm to prostate, where the injection time is not given
+PARAMETER_UNITS = {
+    "imax": "1",
+    "time_to_peak": "min",
+    "onset_time": "min",
+    "initial_gradient": "1/min",
+    "mean_gradient": "1/min",
+    "washout_gradient": "1/min",
+}
+CURVE_TYPES = {1: "persistent", 2: "plateau", 3: "washout"}
+_EARLY_S, _WINDOW_S, _PLATEAU = 60.0, 15.0, 0.1
+
+
+def empirical_parameters(
+    times_s: np.ndarray, enhancement: np.ndarray, baseline_frames: int, injection_s: float
+) -> dict[str, np.ndarray]:
+    """The paper's six, for curves (n, time). Times are minutes from the injection; crossings are interpolated.
+
+    The washout gradient is NaN if the peak is the last frame, and all six are if the curve never rises.
+    """
+    minutes = (times_s[baseline_frames - 1 :] - injection_s) / 60
+    minutes[0] = max(minutes[0], 0)  # nothing rises before the injection
+    curves = enhancement[:, baseline_frames - 1 :].copy()
+    curves[:, 0] = 0
+    rows, frames = np.arange(len(curves)), np.arange(len(minutes))
+    peak = curves.argmax(axis=1)
+    imax = np.where(curves[rows, peak] > 0, curves[rows, peak], np.nan).astype(float)
+
+    def first_reaching(share: float) -> np.ndarray:
+        return np.maximum((curves >= share * imax[:, None]).argmax(axis=1), 1)
+
+    def crossing(share: float, frame: np.ndarray) -> np.ndarray:
+        low, high = curves[rows, frame - 1], curves[rows, frame]
+        part = (share * imax - low) / np.where(high > low, high - low, np.nan)
+        return minutes[frame - 1] + part * (minutes[frame] - minutes[frame - 1])
+
+    # The onset is the last crossing on the way up, so that an early blip of noise does not count.
+    below = (curves < 0.1 * imax[:, None]) & (frames < first_reaching(0.5)[:, None])
+    onset = crossing(0.1, (below * frames).argmax(axis=1) + 1)
+    remaining = np.where(peak < frames[-1], minutes[-1] - minutes[peak], np.nan)
+    return {
+        "imax": imax,
+        "time_to_peak": np.where(np.isnan(imax), np.nan, minutes[peak]),
+        "onset_time": onset,
+        "initial_gradient": 0.1 * imax / onset,
+        "mean_gradient": 0.8 * imax / (crossing(0.9, first_reaching(0.9)) - onset),
+        "washout_gradient": (curves[:, -1] - imax) / remaining,
+    }
+
+
+def curve_type(times_s: np.ndarray, enhancement: np.ndarray, arrival_s: float) -> np.ndarray:
+    """Keys of CURVE_TYPES: whether the end lies over 10% above, near, or over 10% below the first minute's peak.
+
+    Both are 15 s means, so the series must last well over a minute after arrival.
+    """
+    ends = np.arange(arrival_s + _WINDOW_S, arrival_s + _EARLY_S + 1, 5)
+    windows = np.column_stack([area_weights(times_s, end - _WINDOW_S, end) for end in (*ends, times_s[-1])])
+    means = enhancement @ windows
+    early = means[:, :-1].max(axis=1)
+    change = means[:, -1] - early
+    return np.select([change > _PLATEAU * early, change >= -_PLATEAU * early, np.isfinite(change)], [1, 2, 3], np.nan)
+
+
+def area_weights(times_s: np.ndarray, start_s: float, stop_s: float) -> np.ndarray:
+    """Weights per frame that integrate a linearly interpolated curve, in seconds."""
+    knots = np.concatenate([[start_s], times_s[(times_s > start_s) & (times_s < stop_s)], [stop_s]])
+    return np.array([np.trapezoid(np.interp(knots, times_s, unit), knots) for unit in np.eye(len(times_s))])
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Principal components of one exam's curves. Each one's largest excursion is positive."""
+
+    mean: np.ndarray
+    curves: np.ndarray  # (component, time)
+    explained: np.ndarray  # share of the variance
+
+    def scores(self, enhancement: np.ndarray) -> np.ndarray:
+        """(component, n)."""
+        return self.curves @ enhancement.T - (self.curves @ self.mean)[:, None]
+
+
+def principal_components(enhancement: np.ndarray, count: int) -> Components:
+    """At most `count`, and no more than the curves (n, time) span."""
+    mean = enhancement.mean(axis=0, dtype=float)
+    centred = (part - mean for part in np.array_split(enhancement, len(enhancement) // 50_000 + 1))
+    variances, vectors = np.linalg.eigh(sum(part.T @ part for part in centred))
+    variances, curves = variances[::-1], vectors.T[::-1]
+    count = min(count, int((variances > 1e-10 * max(variances[0], 1e-6)).sum()))
+    curves = curves[:count] * np.sign(curves[np.arange(count), np.abs(curves[:count]).argmax(axis=1)])[:, None]
+    return Components(mean, curves, variances[:count] / max(variances.sum(), 1e-300))

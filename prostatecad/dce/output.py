@@ -1,0 +1,94 @@
+"""The files and the result.json of `dce maps`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prostatecad.dce.analysis import DceMaps
+from prostatecad.dce.model_free import CURVE_TYPES
+from prostatecad.dce.status import Status, counts
+from prostatecad.dce.summary import SegmentSummary
+from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.volume import Volume
+from prostatecad.progress import Progress
+from prostatecad.tables import write_csv
+
+
+def write_maps(maps: DceMaps, segments: list[SegmentSummary], folder: Path, progress: Progress) -> None:
+    curves, artery = maps.enhancement, maps.input.artery
+    for n, name in enumerate(maps.values):
+        progress(n / len(maps.values), f"Writing {name}")
+        write_volume(maps[name], folder / f"{name}.nii.gz")
+    write_volume(concentration_series(maps), folder / "concentration.nii")  # noise does not compress
+    write_csv(folder / "segments.csv", [segment.row for segment in segments])
+    _write_columns(folder / "aif.csv", {"time_s": maps.aif.times_s, "plasma_mm": maps.aif.plasma_mm})
+
+    columns = {"time_s": curves.times_s, "aif_plasma_mm": maps.aif.at(curves.times_s)}
+    if artery is not None:
+        write_volume(curves.series.with_array(artery.voxels, ""), folder / "artery.nii.gz")
+        columns["artery_enhancement"] = artery.enhancement
+    if curves.motion_mm is not None:
+        columns["motion_mm"] = curves.motion_mm
+    for segment in segments:
+        columns |= {
+            f"{segment.name} {kind}": getattr(segment, kind) for kind in ("enhancement", "concentration", "fit")
+        }
+    _write_columns(folder / "curves.csv", columns)
+    shapes = {f"pc{n}": curve for n, curve in enumerate(maps.components.curves, 1)}
+    _write_columns(folder / "components.csv", {"time_s": curves.times_s, "mean": maps.components.mean, **shapes})
+
+
+def concentration_series(maps: DceMaps) -> Volume:
+    """The fitted curves as a 4D volume, cropped to the mask."""
+    curves = maps.enhancement
+    box = curves.series.grid.box_around(curves.mask)
+    array = np.full((len(curves.times_s), *curves.mask[box].shape), np.nan, np.float32)
+    array[:, curves.mask[box]] = maps.concentration.curves.T
+    series = curves.series.cropped(box).with_array(array, maps.concentration_unit)
+    return series.with_acquisition(times_s=tuple(curves.times_s.tolist()), description=None)
+
+
+def result_of(maps: DceMaps, segments: list[SegmentSummary]) -> dict[str, Any]:
+    curves, artery, whole = maps.enhancement, maps.input.artery, segments[0].row
+    medians = {
+        key: whole[key] for name in ("ktrans", "kep", "ve", "vp", "r2", "t10") if (key := f"{name}_median") in whole
+    }
+    sequence = maps.concentration.sequence
+    found = f"Fitted {whole['fitted_voxels']:,} of {whole['voxels']:,} voxels. Arrival: {curves.arrival.time_s:.1f} s."
+    typical = (
+        f"Median Ktrans {whole['ktrans_median'] or 0:.3g} ({maps.units['ktrans']}), R2 {whole['r2_median'] or 0:.2f}."
+    )
+    return {
+        **medians,
+        "signal": "absolute" if maps.absolute else "relative",
+        "voxels": whole["voxels"],
+        "fitted_voxels": whole["fitted_voxels"],
+        "status_counts": counts(maps.values["status"]),
+        "frame_times_s": curves.times_s,
+        "arrival_s": curves.arrival.time_s,
+        "baseline_frames": list(range(curves.arrival.baseline.stop))[curves.arrival.baseline],
+        "injection_s": maps.injection_s,
+        "delay_s": maps.delay_s,
+        "sequence": sequence and dataclasses.asdict(sequence),
+        "t1_method": maps.concentration.t1_method,
+        "aif_source": maps.input.source,
+        "artery": artery
+        and {"voxels": int(artery.voxels.sum()), "problem": artery.problem, "inflow_factor": artery.inflow_factor},
+        "max_motion_mm": None if curves.motion_mm is None else curves.motion_mm.max(),
+        "explained_variance": maps.components.explained,
+        "maps": list(maps.values),
+        "units": {
+            **maps.units,
+            **{key: maps.units[key.removesuffix("_median")] for key in medians},
+            "concentration": maps.concentration_unit,
+        },
+        "codes": {"status": {code.value: code.name.lower() for code in Status}, "curve_type": CURVE_TYPES},
+        "assumed": maps.assumed,
+        "summary": [found, typical] if whole["fitted_voxels"] else [found],
+    }
+
+
+def _write_columns(path: Path, columns: dict[str, np.ndarray]) -> None:
+    write_csv(path, (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)))

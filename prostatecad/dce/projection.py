@@ -1,0 +1,135 @@
+"""Least squares for C = Ktrans F(kep) + vp Cp by variable projection.
+
+Given kep, the bounded optimum of Ktrans and vp has a closed form, so only kep is searched. All F(kep) lie in a
+space of about twenty dimensions; curves are projected into it once, and the search never touches a time axis.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+KEP_LIMITS_PER_MIN = (1e-3, 50.0)
+KTRANS_LIMIT_PER_MIN = 5.0
+EXACT_RATES = np.geomspace(*KEP_LIMITS_PER_MIN, 65)
+"""The rates at which F is integrated. The table between them is interpolated, to about 1e-7."""
+
+_TABLE = 1025
+_COARSE = 32  # table rows between the points of the first search
+_CHUNK = 1024  # curves at a time, so that the search stays in cache
+
+
+@functools.cache
+def _interpolation() -> np.ndarray:
+    """Six-point Lagrange weights from the exact rates to the table's."""
+    at = np.linspace(0, len(EXACT_RATES) - 1, _TABLE)
+    first = np.clip(at.astype(int) - 2, 0, len(EXACT_RATES) - 6)
+    weights = np.zeros((_TABLE, len(EXACT_RATES)))
+    for n in range(6):
+        weights[np.arange(_TABLE), first + n] = math.prod((at - first - m) / (n - m) for m in range(6) if m != n)
+    return weights
+
+
+def _kep(row: np.ndarray) -> np.ndarray:
+    low, high = KEP_LIMITS_PER_MIN
+    return low * (high / low) ** (row / (_TABLE - 1))
+
+
+class Projection:
+    """`leakage` is (time, rate) at EXACT_RATES, or one column at kep = 0. `plasma` is None for a model without vp."""
+
+    def __init__(self, leakage: np.ndarray, plasma: np.ndarray | None) -> None:
+        self._searches = leakage.shape[1] > 1
+        self._has_vp = plasma is not None
+        plasma = np.zeros(len(leakage)) if plasma is None else plasma
+        columns = np.column_stack([leakage, plasma])
+        vectors, strengths, _ = np.linalg.svd(columns / (np.linalg.norm(columns, axis=0) + 1e-300), full_matrices=False)
+        self._basis = np.ascontiguousarray(vectors[:, strengths >= 1e-7 * strengths[0]])
+        self._p = plasma @ self._basis
+        self._pp = float(self._p @ self._p) or 1.0
+        self._f = leakage.T @ self._basis
+        if self._searches:
+            self._f = _interpolation() @ self._f
+        self._ff, self._fp = np.einsum("kr,kr->k", self._f, self._f), self._f @ self._p
+        self._limit = np.minimum(_kep(np.arange(_TABLE)), KTRANS_LIMIT_PER_MIN)  # ve is at most 1
+
+    def solve(self, curves: np.ndarray) -> np.ndarray:
+        """Ktrans, kep, vp and the residual sum of squares, (4, n), for finite curves (n, time)."""
+        solution = np.empty((4, len(curves)))
+        for at in range(0, len(curves), _CHUNK):
+            solution[:, at : at + _CHUNK] = self._solve(np.asarray(curves[at : at + _CHUNK], dtype=float))
+        return solution
+
+    def ktrans_variance(self, kep_per_min: np.ndarray) -> np.ndarray:
+        """Per unit noise variance: one over the squared part of F that kep and vp cannot imitate."""
+        own = self._f
+        others = [np.broadcast_to(self._p, own.shape)] * self._has_vp
+        if self._searches:
+            others.append(np.gradient(own, axis=0))
+        frames = np.linalg.qr(np.stack(others, axis=-1))[0]
+        own = own - np.einsum("krc,kc->kr", frames, np.einsum("krc,kr->kc", frames, own))
+        variance = 1 / np.maximum(np.einsum("kr,kr->k", own, own), 1e-300)
+        if not self._searches:
+            return np.full(kep_per_min.shape, variance[0])
+        low, high = KEP_LIMITS_PER_MIN
+        return variance[np.rint(np.log(kep_per_min / low) / np.log(high / low) * (_TABLE - 1)).astype(int)]
+
+    def _solve(self, curves: np.ndarray) -> tuple[np.ndarray, ...]:
+        y = curves @ self._basis
+        py = y @ self._p
+        if self._searches:
+            row = self._best_row(y, py)
+            below = np.minimum(row.astype(int), _TABLE - 2)
+            f = self._f.take(below, axis=0)
+            f += (row - below)[:, None] * (self._f.take(below + 1, axis=0) - f)
+            kep = _kep(row)
+            limit = np.minimum(kep, KTRANS_LIMIT_PER_MIN)
+        else:
+            f, kep, limit = np.broadcast_to(self._f, y.shape), np.zeros(len(y)), np.array(KTRANS_LIMIT_PER_MIN)
+        ktrans, vp, explained = self._linear(_dot(f, y), py, _dot(f, f), f @ self._p, limit)
+        return ktrans, kep, vp, np.maximum(_dot(curves, curves) - explained, 0)
+
+    def _best_row(self, y: np.ndarray, py: np.ndarray) -> np.ndarray:
+        """The fractional table row that explains most: a coarse grid, then the bracket halved, then a parabola."""
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            rows = rows.clip(0, _TABLE - 1)
+            fy = _dot(self._f.take(rows, axis=0), y)
+            return self._linear(fy, py, self._ff.take(rows), self._fp.take(rows), self._limit.take(rows))[2]
+
+        grid = slice(None, None, _COARSE)
+        scores = self._linear(
+            self._f[grid] @ y.T, py, self._ff[grid, None], self._fp[grid, None], self._limit[grid, None]
+        )[2]
+        row, best = scores.argmax(axis=0) * _COARSE, scores.max(axis=0)
+        step = _COARSE // 2
+        while step > 1:
+            left, right = score(row - step), score(row + step)
+            better = np.maximum(left, right)
+            row = (row + np.where(better > best, np.where(right > left, step, -step), 0)).clip(0, _TABLE - 1)
+            best = np.maximum(best, better)
+            step //= 2
+        left, right = score(row - 1), score(row + 1)
+        bend = np.maximum(2 * best - left - right, 1e-300)
+        inside = (row > 0) & (row < _TABLE - 1)
+        return row + inside * np.clip(right - left, -2 * bend, 2 * bend) / (2 * bend)
+
+    def _linear(
+        self, fy: np.ndarray, py: np.ndarray, ff: np.ndarray, fp: np.ndarray, limit: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Ktrans, vp and the sum of squares they explain. With two unknowns, clipping each in turn is exact."""
+        shared = fp / self._pp
+        ktrans = (fy - shared * py) / np.maximum(ff - shared * fp, 1e-14 * ff + 1e-100)
+        vp = py / self._pp - shared * _clip(ktrans, limit)
+        _clip(vp, 1.0)
+        rest = fy - fp * vp
+        ktrans = _clip(rest / (ff + 1e-100), limit)
+        return ktrans, vp, ktrans * (2 * rest - ff * ktrans) + vp * (2 * py - self._pp * vp)
+
+
+def _clip(values: np.ndarray, high: np.ndarray | float) -> np.ndarray:
+    return np.minimum(np.maximum(values, 0, out=values), high, out=values)
+
+
+def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("nr,nr->n", one, other)
