@@ -1,0 +1,5 @@
+"""Cohorts: clinical sheets, manifests and batch runs."""
+
+from prostatecad._lazy import lazy_names
+
+__getattr__, __all__ = lazy_names(__name__, {"sheet": ["Sheet", "read_sheet"]})

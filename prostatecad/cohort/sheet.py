@@ -1,0 +1,211 @@
+"""A CSV or XLSX sheet as named columns of text, whatever stands around the table. CSV works in a plain Slicer."""
+
+import collections
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import charset_normalizer
+
+from prostatecad.errors import InputError
+from prostatecad.job import split_selector
+from prostatecad.learning.grades import is_blank
+from prostatecad.tables import cell_text
+
+T = TypeVar("T")
+MAX_BYTES = 100_000_000
+_TOP = 40  # rows in which the header is looked for
+_SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|median|sd|std|min|max|count|n)\W*")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_ROLES = {
+    "patient": r"(?:patient|pat|pt|subject|participant|person)(?:id|no|nr|number|code|name)?|pid|mrn|prox?id",
+    "case": r"id|case(?:id|no|nr|number)?|(?:record|study)id|name",
+    "psa": r"(?:i|t|initial|total|preop|baseline|serum)?psa(?:value|level)?(?:ngml|[uμ]gl)?",
+    "stage": r"(?:clinical|c)?(?:t|tnm|tumou?r)?stage|c?t|c?tnm|clinicalt|stagec?t",
+    "grade": r"(?:case|patient|biopsy|bx|lesion)?"
+    r"(?:isup(?:grade)?(?:group)?|gleason(?:score|sum|grade)?(?:group)?|gs|ggg?|grade(?:group)?|pathology|histology)",
+}
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    return re.sub(r"[\s_.\-/()\[\]:#*]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def has_role(name: str, role: str) -> bool:
+    """Whether a column name is a usual one for "patient", "case", "psa", "stage" or "grade"."""
+    return re.fullmatch(_ROLES[role], name_key(name)) is not None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: tuple[str, ...]
+    rows: list[list[str]]  # stripped text, as long as `columns`
+    row_numbers: list[int]  # as a spreadsheet shows them
+    assumed: list[str] = field(default_factory=list)  # reading the columns adds to it
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, allowing for case, spaces, punctuation and a unit in brackets."""
+        keys: tuple[Callable[[str], str], ...] = (str, name_key, lambda text: name_key(re.sub(r"[(\[].*", "", text)))
+        for key in keys:
+            found = [column for column in self.columns if key(column) == (name if key is str else name_key(name))]
+            if len(found) > 1:
+                raise InputError(f"The sheet has {len(found)} columns named like {name!r}. Rename all but one.")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, name: str) -> str:
+        """As `find`, but refuses a column that is not there."""
+        if (found := self.find(name)) is None:
+            shown = ", ".join(column[:30] for column in self.columns[:30]) + (", ..." if self.columns[30:] else "")
+            raise InputError(f"The sheet has no column {name!r}. Its columns are: {shown}.")
+        return found
+
+    def with_role(self, role: str) -> list[str]:
+        return [column for column in self.columns if has_role(column, role)]
+
+    def texts(self, name: str) -> list[str]:
+        index = self.columns.index(self.column(name))
+        return [row[index] for row in self.rows]
+
+    def parsed(self, name: str, parse: Callable[[str], T]) -> list[T]:
+        """`parse` applied to each cell. What it refuses is refused with the row and column."""
+        values: dict[str, T] = {}
+        texts = self.texts(name)
+        for number, text in zip(self.row_numbers, texts, strict=True):
+            if text not in values:
+                try:
+                    values[text] = parse(text)
+                except InputError as error:
+                    raise InputError(f"Row {number}, column {self.column(name)}: {error}") from None
+        return [values[text] for text in texts]
+
+    def assume(self, sentence: str) -> None:
+        if sentence not in self.assumed:
+            self.assumed.append(sentence)
+
+
+def read_sheet(path: Path, expect: Iterable[str] = ()) -> Sheet:
+    """Read FILE or FILE::WORKSHEET. `expect` names columns, which helps to find the header and the worksheet."""
+    file, worksheet = split_selector(path)
+    if not file.is_file():
+        raise InputError(f"There is no sheet {file.name}. Give a CSV or XLSX file.")
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file.name} is larger than the limit of {MAX_BYTES // 10**6} MB for a sheet.")
+    content, wanted = file.read_bytes(), {name_key(name) for name in expect}
+    if content.startswith(b"PK\x03\x04"):
+        from prostatecad.cohort.workbook import read_workbook  # Slicer lacks openpyxl
+
+        grids = read_workbook(content, file.name, worksheet)
+    elif content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file.name} is an old or password-protected Excel file. Save it as plain XLSX or CSV.")
+    elif worksheet is not None:
+        raise InputError(f"{file.name} is not a workbook, so it has no worksheet {worksheet!r}.")
+    else:
+        grids = {"": _read_csv(content, file.name, wanted)}
+    headers = {title: _find_header(grid, wanted) for title, grid in grids.items() if any(map(any, grid))}
+    if not headers:
+        raise InputError(f"{file.name} is empty. It needs a header row, and a row for each patient.")
+    title = max(headers, key=lambda title: headers[title][1])
+    sheet = _table(grids[title], headers[title][0], file.name, strict=title == "")
+    if len(headers) > 1:
+        sheet.assume(f"Worksheet {list(grids).index(title) + 1} is the one meant; FILE::NAME picks another.")
+    return sheet
+
+
+def clean_cell(text: str) -> str:
+    """Without padding, invisible marks, or the wrapping that keeps a spreadsheet from changing it."""
+    text = text.strip() if text.isascii() and "\x1a" not in text else text.translate(_INVISIBLE).strip()
+    if text.startswith('="') and text.endswith('"'):
+        return text[2:-1]
+    return text[1:] if re.fullmatch(r"'[\d.,+]+", text) else cell_text(text)
+
+
+def _read_csv(content: bytes, name: str, wanted: set[str]) -> list[list[str]]:
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f"{name} is not text that can be read. Save it as XLSX, or as CSV in UTF-8.")
+
+    def rows(delimiter: str, strict: bool) -> Iterable[list[str]]:
+        return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        top = [row for _, row in zip(range(_TOP), rows(delimiter, False), strict=False)] or [[]]
+        index, known = _find_header(top, wanted)
+        return known, sum(len(row) == len(top[index]) > 1 for row in top[index:])
+
+    grid: list[list[str]] = []
+    try:
+        for row in rows(max("\t;,|", key=fit), False):
+            if any(cell.count("\n") > 1 and cell.count("\n") * (len(row) - 1) < len(cell) > 500 for cell in row):
+                raise csv.Error("a quote swallows the rows below")
+            grid.append([clean_cell(cell) for cell in row])
+    except csv.Error as error:
+        raise InputError(f"Row {len(grid) + 1} of {name} has a quotation mark that is never closed.") from error
+    return grid
+
+
+def _find_header(grid: Sequence[Sequence[str]], wanted: set[str]) -> tuple[int, int]:
+    """The header's index, and how many of its names are familiar. Titles have fewer words than it; data, no more."""
+
+    def familiar(cell: str) -> int:
+        return 10 * (name_key(cell) in wanted) + any(has_role(cell, role) for role in _ROLES)
+
+    top = [set(row) for row in grid[:_TOP]]
+    known = [sum(map(familiar, row)) if len(row - {""}) > 1 else 0 for row in top]
+    words = [sum(any(map(str.isalpha, cell)) for cell in row) for row in top]
+    rivals = [index for index in range(len(top)) if known[index] == max(known)]
+    most = max(words[index] for index in rivals)
+    return next(index for index in rivals if words[index] >= 0.75 * most and (top[index] - {""} or not most)), max(
+        known
+    )
+
+
+def _table(grid: list[list[str]], start: int, name: str, *, strict: bool) -> Sheet:
+    header = [" ".join(cell.split()) for cell in grid[start]]
+    header[0] = header[0].removeprefix("#").strip() or header[0]
+    body = [(number, row) for number, row in enumerate(grid[start + 1 :], start + 2) if any(row)]
+    usual = collections.Counter(len(row) for _, row in body).most_common(1)
+    rows: list[list[str]] = []
+    numbers, skipped = [], []
+    for number, row in body:
+        filled = [cell for cell in row if cell]
+        if row[: len(header)] == grid[start] or all(re.fullmatch(r"[-=:_]{3,}", cell) for cell in filled):
+            continue
+        if _is_aside(row, filled, len(header), first=not rows):
+            skipped.append(number)
+        elif strict and len(row) > len(header) and (any(row[len(header) :]) or len(row) > usual[0][0]):
+            raise InputError(
+                f"Row {number} of {name} has {len(row)} cells, and the header {len(header)}. "
+                "Put quotes around values that hold the separator, such as 5,8, or name every column."
+            )
+        else:
+            rows.append((row + [""] * len(header))[: len(header)])
+            numbers.append(number)
+    if not rows:
+        raise InputError(f"{name} has no rows below its header.")
+    used = [index for index, title in enumerate(header) if title or any(row[index] for row in rows)]
+    columns = tuple(header[index] or f"column {index + 1}" for index in used)
+    sheet = Sheet(columns, [[row[index] for index in used] for row in rows], numbers)
+    if skipped:
+        sheet.assume(f"These rows hold totals, units or notes, and were not read: {', '.join(map(str, skipped))}.")
+    return sheet
+
+
+def _is_aside(row: list[str], filled: list[str], width: int, *, first: bool) -> bool:
+    """A total, a row of units under the header, or a note."""
+    if filled[0].startswith("#") and not is_blank(filled[0]) and not filled[0][1:2].isdigit():
+        return True
+    if _SUMMARY.fullmatch(filled[0].casefold()) and len(filled[0]) > 2 and filled[0] in row[:2]:
+        return True
+    if first and all(
+        re.fullmatch(r"[(\[].*[)\]]|years?|[nuµ]g/m?l(?:/\w+)?|ml|cc|cm3|mm|%|-", cell, re.I) for cell in filled
+    ):
+        return True
+    return width > 2 and len(filled) == 1 and len(filled[0].split()) > 2

@@ -1,0 +1,103 @@
+"""ROC, calibration and decision curves of held-out scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.metrics import QUANTILE, UNDEFINED, Estimate, rate, share_interval
+
+_ROC_STEPS = 400
+_ROC_RESAMPLES = 300
+THRESHOLDS = np.arange(1, 100) / 100
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The curve of the pooled scores, and its pointwise 95% band at the false-positive rates `grid`."""
+
+    false_positive_rate: np.ndarray
+    sensitivity: np.ndarray
+    grid: np.ndarray
+    band: tuple[Estimate, ...]
+
+    def sensitivity_at(self, specificity: float) -> Estimate:
+        """To the nearest 0.01 of specificity."""
+        return self.band[int(np.abs(self.grid - (1 - specificity)).argmin())]
+
+
+def roc(held: HeldOut) -> Roc:
+    """The band resamples patients. Scores are binned first, so millions of voxels cost one sort."""
+    step = np.unique(np.ceil(-held.ranks * _ROC_STEPS), return_inverse=True)[1] + 1
+    shape = (held.patient.max() + 1, step.max() + 1)
+    cell = np.ravel_multi_index((held.patient, step), shape)
+    hits, alarms = (
+        np.bincount(cell[side], minlength=shape[0] * shape[1]).reshape(shape).cumsum(1, dtype=float)
+        for side in (held.y, ~held.y)
+    )
+    # The Bayesian bootstrap's weights are never zero, so no resample loses a class.
+    weights = np.vstack([np.ones(shape[0]), np.random.default_rng(0).exponential(size=(_ROC_RESAMPLES, shape[0]))])
+    tpr, fpr = (counts / counts[:, -1:] for counts in (weights @ hits, weights @ alarms))
+    grid = np.arange(101) / 100
+    at_grid = np.array([np.interp(grid + 1e-12, x, y) for x, y in zip(fpr, tpr, strict=True)]).clip(0, 1)
+    positive = int(np.count_nonzero(hits[:, -1]))
+    band = tuple(
+        share_interval(float(value), variance if 0 < value < 1 else 0, positive, shape[0], held.refit_share)
+        for value, variance in zip(at_grid[0], at_grid[1:].var(0), strict=True)
+    )
+    return Roc(fpr[0], tpr[0], grid, band)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    predicted: np.ndarray  # the mean of each group of similar predictions
+    observed: tuple[Estimate, ...]
+    slope: Estimate  # 1 is ideal; below it, predictions are too extreme
+    intercept: Estimate  # in log-odds at slope 1; above 0, predictions are too low
+
+
+def calibration(held: HeldOut) -> Calibration:
+    """Scores must be probabilities. There are 3 to 10 groups, of about 15 patients or more."""
+    groups = int(np.clip((held.patient.max() + 1) // 15, 3, 10))
+    group = np.ceil(held.ranks * groups)
+    members = [group == value for value in np.unique(group)]
+    logit = special.logit(held.score.clip(1e-6, 1 - 1e-6))
+    ones = np.ones_like(logit)
+    overlap = logit[held.y].min() < logit[~held.y].max() and logit[~held.y].min() < logit[held.y].max()
+    return Calibration(
+        np.array([held.score[among].mean() for among in members]),
+        tuple(rate(held, held.y, among) for among in members),
+        _recalibration(held, np.column_stack([logit, ones]), 0.0) if overlap else UNDEFINED,
+        _recalibration(held, ones[:, None], logit),
+    )
+
+
+def _recalibration(held: HeldOut, design: np.ndarray, offset: Any) -> Estimate:
+    """The first coefficient of a logistic fit, with a sandwich variance over patients."""
+
+    def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
+        eta = design @ beta + offset
+        return np.mean(np.logaddexp(0, eta) - held.y * eta), design.T @ (special.expit(eta) - held.y) / len(eta)
+
+    beta = optimize.minimize(loss, np.zeros(design.shape[1]), jac=True, tol=1e-9).x
+    p = special.expit(design @ beta + offset)
+    bread = np.linalg.pinv((design.T * (p * (1 - p))) @ design)
+    influence = np.bincount(held.patient, (design @ bread[0]) * (held.y - p))
+    margin = stats.t.ppf(QUANTILE, len(influence) - 1) * np.sqrt(np.sum(influence**2) * (1 + held.refit_share))
+    return Estimate(float(beta[0]), float(beta[0] - margin), float(beta[0] + margin))
+
+
+def net_benefit(y: Any, risk: Any, thresholds: Any = THRESHOLDS, *, harm: float = 0.0) -> np.ndarray:
+    """Vickers and Elkin's net benefit of acting on every risk at or above each threshold (below 1)."""
+    y, risk, thresholds = np.asarray(y, bool), np.asarray(risk, float), np.asarray(thresholds, float)
+    true, false = (side.sum() - np.searchsorted(np.sort(risk[side]), thresholds) for side in (y, ~y))
+    return (true - false * thresholds / (1 - thresholds)) / len(y) - harm
+
+
+def decision_curves(models: dict[str, HeldOut], *, harm: float = 0.0) -> dict[str, np.ndarray]:
+    """Net benefit at THRESHOLDS of each model, and of "Treat all" and "Treat none". `harm` is that of testing."""
+    y = next(iter(models.values())).y
+    curves = {name: net_benefit(held.y, held.score, harm=harm) for name, held in models.items()}
+    return {**curves, "Treat all": net_benefit(y, np.ones(len(y))), "Treat none": np.zeros(len(THRESHOLDS))}

@@ -1,0 +1,121 @@
+"""A fitted logistic equation: its predictions, its nomogram points and its place in a model file."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from prostatecad.errors import InputError
+from prostatecad.learning.model_file import ModelFile
+
+YES_NO = ("no", "yes")
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One column of a predictor matrix. A categorical one holds indices into `levels`; the first is the reference."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    log: bool = False  # enters as log2, so its odds ratio is per doubling
+    unit: str = ""
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of its coefficients."""
+        if not self.levels or self.levels == YES_NO:
+            return [self.name]
+        return [f"{self.name}={level}" for level in self.levels[1:]]
+
+    def encode(self, values: Any) -> np.ndarray:
+        """Shape (rows, terms)."""
+        column = np.asarray(values, float)[:, None]
+        if self.levels:
+            return np.where(np.isnan(column), np.nan, column == np.arange(1, len(self.levels)))
+        if self.log and (column <= 0).any():
+            raise InputError(f"{self.name} has the value {np.nanmin(column):g}, which has no logarithm.")
+        return np.log2(column) if self.log else column
+
+    def ticks(self, values: np.ndarray) -> list[float]:
+        """Round values that span the data, for its nomogram axis. Linear ones are those of R's rms."""
+        seen = np.unique(values)
+        if self.levels or (len(seen) <= 10 and np.array_equal(seen, seen.round())):
+            return seen.tolist()
+        if self.log:
+            decades = range(math.floor(math.log10(seen[0])), math.ceil(math.log10(seen[-1])) + 1)
+            marks = np.array([float(f"{digit}e{decade}") for decade in decades for digit in (1, 2, 5)])
+            return marks[np.searchsorted(marks, seen[0], "right") - 1 : np.searchsorted(marks, seen[-1]) + 1].tolist()
+        cell = (seen[-1] - seen[0]) / 10
+        base = 10.0 ** math.floor(math.log10(cell))
+        step = base * (1, 2, 5, 10)[np.searchsorted((1.4, 2.8, 7), cell / base)]
+        return (np.arange(math.floor(seen[0] / step + 1e-7), math.ceil(seen[-1] / step - 1e-7) + 1) * step).tolist()
+
+
+def design_matrix(predictors: Sequence[Predictor], X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A column per term, and for each the index of its predictor."""
+    blocks = [predictor.encode(column) for predictor, column in zip(predictors, X.T, strict=True)]
+    return np.hstack(blocks), np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+
+
+@dataclass(frozen=True)
+class Equation:
+    predictors: tuple[Predictor, ...]
+    coefficients: dict[str, float]  # by term
+    intercept: float
+    ticks: dict[str, list[float]]  # by predictor
+
+    def log_odds(self, predictor: Predictor, values: Any) -> np.ndarray:
+        """What these values of one predictor add."""
+        return predictor.encode(values) @ [self.coefficients[term] for term in predictor.terms]
+
+    def probability(self, X: Any) -> np.ndarray:
+        """`X` has a column for each of `predictors`. A row with NaN gives NaN."""
+        columns = zip(self.predictors, np.asarray(X, float).T, strict=True)
+        return expit(self.intercept + sum(self.log_odds(predictor, column) for predictor, column in columns))
+
+    def row(self, values: Mapping[str, Any], case: str = "The patient") -> list[float]:
+        """One row of `X` from numbers and level names. Refuses a missing value or an unknown level."""
+        row = []
+        for predictor in self.predictors:
+            value = values.get(predictor.name)
+            if value is None or value != value:
+                raise InputError(f"{case} has no {predictor.name}, which the model needs.")
+            levels = [level.casefold() for level in predictor.levels]
+            if levels and str(value).casefold() not in levels:
+                raise InputError(
+                    f"{case} has {predictor.name} {value!r}. The model knows {', '.join(predictor.levels)}."
+                )
+            row.append(float(levels.index(str(value).casefold()) if levels else value))
+        return row
+
+    @property
+    def points_per_log_odds(self) -> float:
+        """The predictor with the widest effect spans 100 points."""
+        widest = max(np.ptp(self.log_odds(predictor, self.ticks[predictor.name])) for predictor in self.predictors)
+        return 100 / max(float(widest), 1e-6)
+
+    def points(self, predictor: Predictor, values: Any) -> np.ndarray:
+        return (self.log_odds(predictor, values) - self._floor(predictor)) * self.points_per_log_odds
+
+    def total_points(self, probabilities: Any) -> np.ndarray:
+        """The totals at which the nomogram gives these probabilities."""
+        p = np.asarray(probabilities, float)
+        at_zero = self.intercept + sum(self._floor(predictor) for predictor in self.predictors)
+        return (np.log(p / (1 - p)) - at_zero) * self.points_per_log_odds
+
+    def _floor(self, predictor: Predictor) -> float:
+        return float(self.log_odds(predictor, self.ticks[predictor.name]).min())
+
+    def parameters(self) -> dict[str, Any]:
+        """For `ModelFile.parameters`."""
+        return {"equation": dataclasses.asdict(self)}
+
+    @classmethod
+    def from_model(cls, model: ModelFile) -> "Equation":
+        stored = model.parameters["equation"]
+        predictors = tuple(Predictor(p["name"], tuple(p["levels"]), p["log"], p["unit"]) for p in stored["predictors"])
+        return cls(predictors, stored["coefficients"], stored["intercept"], stored["ticks"])

@@ -1,0 +1,114 @@
+"""Held-out scores, with what an interval needs to know about how they were made."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from prostatecad.errors import InputError
+from prostatecad.learning.labels import patient_codes
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One entry per prediction: a row appears once for each fold that held it out."""
+
+    row: np.ndarray
+    fold: np.ndarray
+    patient: np.ndarray  # numbers from 0
+    y: np.ndarray  # bool
+    score: np.ndarray
+    threshold: np.ndarray  # a score at or above it is called positive
+    training_share: float  # of the patients, in one fold; 0 where nothing was refitted
+    pooled: bool  # whether the AUC compares scores across folds
+    kept: tuple[Any, ...] = ()  # what `validate` kept of each fold's model
+
+    @classmethod
+    def from_folds(
+        cls,
+        y: Any,
+        patients: Any,
+        rows: Sequence[np.ndarray],
+        scores: Sequence[np.ndarray],
+        *,
+        thresholds: float | Iterable[float] = 0.5,
+        labels: Sequence[np.ndarray] | None = None,
+        refitted: bool = True,
+    ) -> "HeldOut":
+        """`rows` and `scores` hold one array per fold; `y` and `patients` cover the whole table.
+
+        `labels` replaces `y[rows]` fold by fold, for sham runs. `refitted=False` treats the scores as fixed.
+        """
+        codes = patient_codes(patients)
+        sizes = [len(part) for part in rows]
+        if sizes != [len(part) for part in scores]:
+            raise ValueError("Each fold needs one score per held-out row.")
+        row, score = np.concatenate(rows).astype(np.intp), np.concatenate(scores).astype(float)
+        if not np.isfinite(score).all():
+            raise ValueError("Scores must be finite. Leave out the rows that have none.")
+        truth = (np.asarray(y)[row] if labels is None else np.concatenate(labels)).astype(bool)
+        if truth.all() or not truth.any():
+            raise InputError("The held-out patients all have the same outcome, so accuracy cannot be measured.")
+        fold = np.repeat(np.arange(len(rows)), sizes)
+        tested = np.array([np.count_nonzero(np.bincount(codes[part])) for part in rows if len(part)])
+        both = np.intersect1d(fold[truth], fold[~truth])
+        return cls(
+            row=row,
+            fold=fold,
+            patient=patient_codes(codes[row]),
+            y=truth,
+            score=score,
+            threshold=np.broadcast_to(np.asarray(thresholds, float), len(rows))[fold],
+            training_share=1 - tested.mean() / (codes.max() + 1) if refitted else 0.0,
+            pooled=bool(tested.max() == 1 or len(both) == 0),
+        )
+
+    @classmethod
+    def from_scores(cls, y: Any, patients: Any, scores: Any, *, refitted: bool, threshold: float = 0.5) -> "HeldOut":
+        """One score per row. `refitted` is True for cross-validated scores, and False for a fixed marker."""
+        held = cls.from_folds(y, patients, [np.arange(len(scores))], [np.asarray(scores)], thresholds=threshold)
+        return dataclasses.replace(held, training_share=0.5 if refitted else 0.0, pooled=True)
+
+    def with_marker(self, values: Any, threshold: float = 0.5) -> "HeldOut":
+        """The same folds scored by a fixed marker such as SUVmax, one value per table row, for `compare`."""
+        score = np.asarray(values, float)[self.row]
+        if not np.isfinite(score).all():
+            raise ValueError("A marker needs a finite value in every held-out row.")
+        limit = np.full(len(score), threshold)
+        return dataclasses.replace(self, score=score, threshold=limit, training_share=0.0, kept=())
+
+    def mean_scores(self, rows: int) -> np.ndarray:
+        """Each table row's mean held-out score; NaN for a row that was never held out."""
+        with np.errstate(invalid="ignore"):
+            return np.bincount(self.row, self.score, rows) / np.bincount(self.row, minlength=rows)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        return rankdata(self.score) / len(self.score)
+
+    @cached_property
+    def refit_share(self) -> float:
+        """The variance that refitting adds, as a share of the variance between patients: 0 to 1."""
+        return self.instability(self.ranks, self.training_share)
+
+    def instability(self, values: np.ndarray, training_share: float) -> float:
+        """The share of the within-class variance of `values` that is due to the training sample.
+
+        In cross-validation, A's label moves B's score and B's label moves A's. Resampling held-out scores counts
+        that interaction once, where it can count twice. It is measured from rows that several refits scored;
+        where there are none, it is given its largest value.
+        """
+        if training_share == 0:
+            return 0.0
+        times = np.bincount(self.row)
+        freedom = len(self.row) - np.count_nonzero(times)
+        total = np.mean([values[self.y].var(), values[~self.y].var()])
+        if freedom < len(self.row) / 4 or total == 0:
+            return 1.0
+        between_refits = np.sum((values - (np.bincount(self.row, values) / times.clip(1))[self.row]) ** 2) / freedom
+        # Training sets overlap: the delete-d jackknife's factor scales their spread to that of a new cohort.
+        return float(min(1.0, training_share / (1 - training_share) * between_refits / total))

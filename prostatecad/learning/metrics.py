@@ -1,0 +1,158 @@
+"""Figures of merit with 95% intervals, in which the patient is the unit and refitting adds its variance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from prostatecad.learning.held_out import HeldOut
+
+QUANTILE = 0.975
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+    @property
+    def interval(self) -> list[float]:
+        return [self.low, self.high]
+
+    def __str__(self) -> str:
+        if np.isnan(self.value):
+            return "not defined"
+        return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.3f} to {self.high:.3f})")
+
+
+UNDEFINED = Estimate(np.nan, np.nan, np.nan)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: Estimate  # AUC of the first minus AUC of the second
+    p_value: float
+
+
+def as_result(estimates: dict[str, Estimate]) -> dict[str, Any]:
+    """The keys of result.json: `auc`, `auc_ci` and so on."""
+    return {
+        key: value
+        for name, estimate in estimates.items()
+        for key, value in ((name, estimate.value), (f"{name}_ci", estimate.interval))
+    }
+
+
+def auc(held: HeldOut) -> Estimate:
+    """The share of positive-negative pairs in the right order, among pairs that one model scored.
+
+    Scores of different folds come from different models, and comparing them pulls the AUC of a small cohort below
+    chance. They are pooled only where folds hold one patient.
+    """
+    value, influence = _auc_influence(held)
+    positive, negative = (len(np.unique(held.patient[side])) for side in (held.y, ~held.y))
+    # With no discordant pair there is no variance to measure; a rank sum of chance has this effective size.
+    size = 3 * positive * negative / (positive + negative)
+    return share_interval(value, np.sum(influence**2), size, len(influence), held.refit_share)
+
+
+def delong(y: Any, scores: Any, patients: Any) -> Estimate:
+    """The AUC of fixed scores with DeLong's interval, as pROC gives it. A patient's rows are one cluster."""
+    value, influence = _auc_influence(HeldOut.from_scores(y, patients, scores, refitted=False))
+    margin = stats.norm.ppf(QUANTILE) * np.sqrt(np.sum(influence**2))
+    return Estimate(value, max(0.0, value - margin), min(1.0, value + margin))
+
+
+def compare(first: HeldOut, second: HeldOut) -> Comparison:
+    """The paired difference in AUC of two models on the same folds; DeLong's test where neither was refitted."""
+    if not all(np.array_equal(getattr(first, name), getattr(second, name)) for name in ("row", "fold", "y")):
+        raise ValueError("A paired comparison needs the same folds and labels.")
+    (one, influence_one), (other, influence_other) = _auc_influence(first), _auc_influence(second)
+    training_share = max(first.training_share, second.training_share)
+    refit = first.instability(first.ranks - second.ranks, training_share)
+    error = np.sqrt(np.sum((influence_one - influence_other) ** 2) * (1 + refit))
+    if error < 1e-12:
+        return Comparison(Estimate(one - other, np.nan, np.nan), 1.0 if np.isclose(one, other) else np.nan)
+    law = stats.t(len(influence_one) - 1) if training_share else stats.norm()
+    margin = law.ppf(QUANTILE) * error
+    difference = Estimate(one - other, max(-1.0, one - other - margin), min(1.0, one - other + margin))
+    return Comparison(difference, float(2 * law.sf(abs(one - other) / error)))
+
+
+def performance(held: HeldOut) -> dict[str, Estimate]:
+    """The AUC; the rates at each fold's threshold; and, if the scores are probabilities, Brier's score."""
+    called = held.score >= held.threshold
+    figures = {
+        "auc": auc(held),
+        "sensitivity": rate(held, called, held.y),
+        "specificity": rate(held, ~called, ~held.y),
+        "ppv": rate(held, held.y, called),
+        "npv": rate(held, ~held.y, ~called),
+        "accuracy": rate(held, called == held.y),
+    }
+    if held.score.min() >= 0 and held.score.max() <= 1:
+        figures["brier"] = rate(held, (held.score - held.y) ** 2)
+    return figures
+
+
+def rate(held: HeldOut, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> Estimate:
+    """The mean of `values` (0 to 1, one per prediction) over the predictions that `among` selects."""
+    return patient_mean(values[among], held.patient[among], refit_share=held.refit_share)
+
+
+def patient_mean(values: Any, patients: Any, *, refit_share: float = 1.0) -> Estimate:
+    """The mean of values from 0 to 1, such as per-patient AUCs or per-lesion hits, clustered by patient.
+
+    `refit_share` is that of the HeldOut they came from, 0 if nothing was fitted, or by default its upper bound.
+    """
+    values = np.asarray(values, float)
+    if not len(values):
+        return UNDEFINED
+    mean = float(values.mean())
+    sums = np.bincount(np.unique(patients, return_inverse=True)[1], values - mean)
+    count = len(sums)
+    if count == 1:
+        return Estimate(mean, np.nan, np.nan)
+    variance = np.sum(sums**2) / len(values) ** 2 * count / (count - 1)
+    return share_interval(mean, variance, count, count, refit_share)
+
+
+def share_interval(value: float, variance: float, size: float, patients: int, refit_share: float) -> Estimate:
+    """Wilson's interval at the sample size that has this variance, or at `size` if there is no variance."""
+    if variance > 1e-20:
+        size = value * (1 - value) / variance
+    spread = stats.t.ppf(QUANTILE, max(patients - 1, 1)) ** 2 * (1 + refit_share) / size
+    centre = (value + spread / 2) / (1 + spread)
+    margin = np.sqrt(spread * value * (1 - value) + spread**2 / 4) / (1 + spread)
+    return Estimate(value, float(np.clip(centre - margin, 0, value)), float(np.clip(centre + margin, value, 1)))
+
+
+def plain_auc(y: Any, scores: Any) -> float:
+    """The AUC alone, without the input checks that make scikit-learn's too slow for an inner loop."""
+    y, scores = np.asarray(y, bool), np.asarray(scores)
+    negative, positive = np.sort(scores[~y]), scores[y]
+    wins = np.searchsorted(negative, positive, "left").sum() + np.searchsorted(negative, positive, "right").sum()
+    return float(wins / (2 * len(negative) * len(positive))) if len(negative) and len(positive) else np.nan
+
+
+def _auc_influence(held: HeldOut) -> tuple[float, np.ndarray]:
+    """The AUC, and each patient's contribution to its error (DeLong 1988; for clusters, Obuchowski 1997)."""
+    block = np.zeros_like(held.fold) if held.pooled else held.fold
+    key = block * 2.0 + held.ranks  # orders by fold, then by score
+    wins, pairs = np.empty(len(key)), np.empty(len(key))
+    for side in (held.y, ~held.y):
+        others = np.sort(key[~side])
+        edges = np.searchsorted(others, np.arange(block.max() + 2) * 2.0)
+        below = (np.searchsorted(others, key[side], "left") + np.searchsorted(others, key[side], "right")) / 2
+        wins[side], pairs[side] = below - edges[block[side]], np.diff(edges)[block[side]]
+    wins = np.where(held.y, wins, pairs - wins)
+    total = pairs[held.y].sum()
+    value = float(wins[held.y].sum() / total)
+    influence = np.zeros(held.patient.max() + 1)
+    for side in (held.y, ~held.y):
+        count = int(np.count_nonzero(np.bincount(held.patient[side])))
+        sums = np.bincount(held.patient[side], (wins - value * pairs)[side], len(influence))
+        influence += sums / total * np.sqrt(count / max(count - 1, 1))
+    return value, influence

@@ -1,0 +1,138 @@
+"""The model file: a zip archive of one JSON header and named arrays. It holds data only, and is never executed."""
+
+import dataclasses
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prostatecad import __version__
+from prostatecad.errors import InputError
+from prostatecad.results import _plain
+
+MODEL_FILE = "model.pcad"
+FORMAT = "prostatecad-model"
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 30  # unpacked
+_HEADER = "header.json"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
+
+
+class _Parts(dict[str, Any]):
+    """A dict that refuses its file by name when a part is asked for that the file lacks."""
+
+    file = ""
+
+    def __missing__(self, key: str) -> Any:
+        raise InputError(f"The model file {self.file} is damaged: it lacks {key!r}. Train the model again.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFile:
+    """All but `arrays` must be JSON values; NaN comes back as None, and a tuple as a list."""
+
+    method: str  # the command family that can apply it: "scr", "dce", "risk", "grade" or "nomogram"
+    endpoint: str
+    channels: dict[str, str] = field(default_factory=dict)  # each input that it needs, and its unit
+    ranges: dict[str, Any] = field(default_factory=dict)  # lowest and highest training value, by feature
+    preprocessing: dict[str, Any] = field(default_factory=dict)  # the settings that prediction must repeat
+    parameters: dict[str, Any] = field(default_factory=dict)
+    validation: dict[str, Any] = field(default_factory=dict)
+    synthetic: bool = False
+    written_by: str = __version__
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        """The same model always gives the same bytes."""
+        header = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+        header |= {"format": FORMAT, "format_version": FORMAT_VERSION, "arrays": list(self.arrays)}
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(_entry(_HEADER), json.dumps(_plain(header), indent=1, allow_nan=False))
+            for name, array in self.arrays.items():
+                with archive.open(_entry(f"{name}.npy"), "w") as member:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+    def require(self, available: Mapping[str, str], case: str) -> None:
+        """Refuse an exam that lacks one of the model's channels, or has it in another unit."""
+        if missing := [name for name in self.channels if name not in available]:
+            raise InputError(
+                f"{case} lacks {', '.join(missing)}. The model was trained on {', '.join(self.channels)}: "
+                "add what is missing, or train a model without it."
+            )
+        for name, unit in self.channels.items():
+            if available[name] != unit:
+                raise InputError(
+                    f"{case} has {name} in {available[name] or 'no unit'}, but the model was trained on "
+                    f"{unit or 'no unit'}. Process it as the training exams were, or train another model."
+                )
+
+    def outside_ranges(self, values: Mapping[str, Any]) -> list[str]:
+        """A sentence for each value beyond what the model saw in training."""
+        return [
+            f"{name} is {values[name]:.4g}, outside the training range of {low:.4g} to {high:.4g}."
+            for name, (low, high) in self.ranges.items()
+            if name in values and low is not None and (values[name] < low or values[name] > high)
+        ]
+
+
+def load_model(path: Path, method: str | None = None, *, arrays: bool = True) -> ModelFile:
+    """Refuses a missing, damaged or newer file, or one for another `method`. `arrays=False` reads the header only."""
+    if not path.is_file():
+        raise InputError(f"There is no model file {path.name}. Give the {MODEL_FILE} that training wrote.")
+
+    def parts(items: Mapping[str, Any]) -> _Parts:
+        made = _Parts(items)
+        made.file = path.name
+        return made
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"The model file {path.name} unpacks to more than the limit of 1 GiB.")
+            header = json.loads(archive.read(_HEADER), object_hook=parts)
+            _check_header(header, path.name, method)
+            header["arrays"] = parts({name: _array(archive, name) for name in header["arrays"] if arrays})
+            return ModelFile(**{item.name: header[item.name] for item in dataclasses.fields(ModelFile)})
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path.name} is damaged or is not a ProstateCAD model. Copy it again, or retrain.") from error
+
+
+def _check_header(header: Any, name: str, method: str | None) -> None:
+    if header["format"] != FORMAT:
+        raise ValueError("another format")
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has model format {header['format_version']}, newer than the {FORMAT_VERSION} that this "
+            "ProstateCAD reads. Update ProstateCAD."
+        )
+    blank = ModelFile(method="", endpoint="")
+    if not all(isinstance(header[key], type(value)) for key, value in vars(blank).items() if key != "arrays"):
+        raise TypeError("a field of the wrong type")
+    if method is not None and header["method"] != method:
+        raise InputError(f"{name} is a model for `{header['method']}`, not for `{method}`. Choose another model.")
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    entry = archive.getinfo(f"{name}.npy")
+    with archive.open(entry) as member:
+        # The stated shape is checked first, because numpy would allocate it before reading any data.
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        if member.tell() + math.prod(shape) * dtype.itemsize != entry.file_size:
+            raise ValueError("the array's size is not the one stated")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _entry(name: str) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name)  # dated 1980
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry

@@ -1,0 +1,291 @@
+"""A logistic model from fit to validated figures: the work behind `nomogram` and `scr train`."""
+
+import collections
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from prostatecad.errors import InputError
+from prostatecad.learning import curves, splitters
+from prostatecad.learning.equation import Equation, Predictor, design_matrix
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.inference import Inference, infer
+from prostatecad.learning.labels import check_classes, patient_codes, positive_share
+from prostatecad.learning.logistic import LogisticModel, independent_terms
+from prostatecad.learning.metrics import Comparison, Estimate, as_result, auc, compare, delong, performance, plain_auc
+from prostatecad.learning.model_file import ModelFile
+from prostatecad.learning.settings import LogisticSettings
+from prostatecad.learning.validation import bootstrap_optimism, permutation_test, validate
+from prostatecad.progress import Progress, silent, span
+
+MAX_TERMS = 60
+_PATIENTS_PER_TERM = 10  # of the rarer class; the usual rule of thumb
+
+
+@dataclass(frozen=True)
+class LogisticStudy:
+    settings: LogisticSettings
+    endpoint: str
+    equation: Equation
+    separated: bool  # maximum likelihood had no solution, so the equation is Firth's
+    inference: Inference
+    threshold: float
+    ranges: dict[str, list[float]]
+    counts: dict[str, int]
+    scored: HeldOut
+    scored_as: str  # "held-out", or a label that says how the published procedure scored
+    procedure: str  # the validation, as a phrase
+    single: dict[str, HeldOut]  # each predictor on its own, in the same folds
+    combinations: int
+    chosen_share: dict[str, float]  # the share of folds in which the search chose each combination
+    apparent_auc: Estimate
+    extras: dict[str, float]  # `permutation_p` and `optimism_corrected_auc`, if asked for
+
+    @cached_property
+    def figures(self) -> dict[str, Estimate]:
+        figures = performance(self.scored)
+        figures["auc"] = self._auc(self.scored)
+        return {
+            **figures,
+            "calibration_slope": self.calibration.slope,
+            "calibration_intercept": self.calibration.intercept,
+        }
+
+    @cached_property
+    def calibration(self) -> curves.Calibration:
+        return curves.calibration(self.scored)
+
+    @cached_property
+    def against_single(self) -> dict[str, tuple[Estimate, Comparison]]:
+        """Each predictor's own AUC, and what the model gains over it."""
+        return {name: (self._auc(held), compare(self.scored, held)) for name, held in self.single.items()}
+
+    def _auc(self, held: HeldOut) -> Estimate:
+        return delong(held.y, held.score, held.patient) if self.settings.as_published else auc(held)
+
+    @property
+    def cautions(self) -> list[str]:
+        cautions = []
+        rarer, terms = (
+            min(self.counts["positive_patients"], self.counts["negative_patients"]),
+            len(self.equation.coefficients),
+        )
+        if self.settings.as_published:
+            cautions.append(
+                f"These figures are {self.scored_as}. They are likely to overstate accuracy in new patients."
+            )
+        if self.separated:
+            cautions.append(
+                "The predictors separate the classes, so maximum likelihood has no solution. The fit is Firth's."
+            )
+        if rarer < _PATIENTS_PER_TERM * terms:
+            cautions.append(
+                f"The rarer outcome has {rarer} patients, fewer than {_PATIENTS_PER_TERM} per coefficient. "
+                "Expect the coefficients to change in another cohort."
+            )
+        if self.combinations > 1:
+            cautions.append("The odds ratios, p-values and R2 do not allow for the search that chose the predictors.")
+        return cautions
+
+    def result(self) -> dict[str, Any]:
+        """The study's part of result.json."""
+        equation, inference = self.equation, self.inference
+        by_term = list(zip(equation.coefficients, inference.odds_ratios, inference.p_values, strict=True))
+        return {
+            "endpoint": self.endpoint,
+            "scored_as": self.scored_as,
+            "validation": self.procedure,
+            "fit": "maximum likelihood" if self.settings.as_published and not self.separated else "Firth",
+            **self.counts,
+            **as_result({**self.figures, "apparent_auc": self.apparent_auc}),
+            **self.extras,
+            "threshold": self.threshold,
+            "predictors": [predictor.name for predictor in equation.predictors],
+            "coefficients": {"intercept": equation.intercept, **equation.coefficients},
+            "odds_ratios": {term: {**as_result({"odds_ratio": odds}), "p_value": p} for term, odds, p in by_term},
+            "r2": inference.r2,
+            "overall_test": {
+                key: getattr(inference, key)
+                for key in ("chi2", "degrees_of_freedom", "p_value", "f_value", "f_p_value")
+            },
+            "single_predictors": {
+                name: {**as_result({"auc": own, "model_gain": gain.difference}), "p_value": gain.p_value}
+                for name, (own, gain) in self.against_single.items()
+            },
+            "chosen_share": self.chosen_share,
+            "cautions": self.cautions,
+        }
+
+    def summary(self) -> list[str]:
+        counts = self.counts
+        return [
+            f"Endpoint: {self.endpoint}; {counts['events']} of {counts['rows']} rows, {counts['patients']} patients.",
+            f"Predictors: {', '.join(predictor.name for predictor in self.equation.predictors)}.",
+            f"AUC {self.figures['auc']}, {self.scored_as}.",
+            *self.cautions,
+        ]
+
+    def model_file(self, method: str, **fields: Any) -> ModelFile:
+        """`fields` are further ones of ModelFile, and replace these."""
+        own: dict[str, Any] = {
+            "channels": {predictor.name: predictor.unit for predictor in self.equation.predictors},
+            "ranges": self.ranges,
+            "parameters": {**self.equation.parameters(), "threshold": self.threshold},
+            "validation": {
+                "scored_as": self.scored_as,
+                "procedure": self.procedure,
+                **self.counts,
+                **as_result(self.figures),
+            },
+        }
+        return ModelFile(method=method, endpoint=self.endpoint, **(own | fields))
+
+
+def study_logistic(
+    predictors: Sequence[Predictor],
+    X: Any,
+    y: Any,
+    patients: Any,
+    settings: LogisticSettings,
+    *,
+    endpoint: str,
+    combinations: Sequence[tuple[int, ...]] | None = None,
+    test_patients: Sequence[Any] | None = None,
+    progress: Progress = silent,
+) -> LogisticStudy:
+    """Fit and validate. `X` has a column per predictor and no NaN; `combinations` are searched inside each fold.
+
+    `test_patients` fixes the split. As published, the equation is then that of the other patients alone.
+    """
+    X, y, patients = np.asarray(X, float), np.asarray(y, int), np.asarray(patients)
+    codes, published = patient_codes(patients), settings.as_published
+    check_classes(y, codes, endpoint=endpoint)
+    _check_predictors(predictors, X, codes, combinations)
+    options: dict[str, Any] = {"method": "ml" if published else "firth", "threshold": settings.threshold}
+    model = LogisticModel(predictors, combinations=combinations, criterion="auc" if published else "aic", **options)
+    splitter, procedure = _splitter(settings, y, patients, test_patients)
+    train = test = np.arange(len(y))
+    if published and test_patients is not None:
+        ((train, test),) = splitter.split(X, y, patients)
+    elif published:
+        procedure = "none: the model was scored on the rows it was fitted to"
+
+    def score(estimator: LogisticModel, columns: np.ndarray, report: Progress) -> HeldOut:
+        if not published:
+            keep = operator.attrgetter("chosen_")
+            return validate(estimator, columns, y, patients, splitter, keep=keep, jobs=settings.jobs, progress=report)
+        scores = estimator.fit(columns[train], y[train]).predict_proba(columns[test])[:, 1]
+        return HeldOut.from_folds(y, codes, [test], [scores], thresholds=estimator.threshold_, refitted=False)
+
+    scored = score(model, X, span(progress, 0, 0.3))
+    model.fit(X[train], y[train])
+    equation, chosen = model.equation(X[train]), list(model.chosen_)
+    if model.fit_.solver is None:
+        raise InputError("The predictors are constant in the training patients. Choose others, or another split.")
+    single = {}
+    for place, index in enumerate(chosen if len(predictors) > 1 else ()):
+        part = span(progress, 0.3 + 0.3 * place / len(chosen), 0.3 + 0.3 * (place + 1) / len(chosen))
+        single[predictors[index].name] = score(LogisticModel([predictors[index]], **options), X[:, [index]], part)
+    apparent = delong(y[train], model.fit_.log_odds, codes[train])
+    extras, shared = {}, {"seed": settings.seed, "jobs": settings.jobs}
+    if settings.permutations:
+        extras["permutation_p"] = permutation_test(
+            model,
+            X,
+            y,
+            patients,
+            splitter,
+            permutations=settings.permutations,
+            progress=span(progress, 0.6, 0.9),
+            **shared,
+        ).p_value
+    if settings.bootstrap:
+        extras["optimism_corrected_auc"] = plain_auc(y[train], model.fit_.log_odds) - bootstrap_optimism(
+            model,
+            X[train],
+            y[train],
+            codes[train],
+            resamples=settings.bootstrap,
+            progress=span(progress, 0.9, 1),
+            **shared,
+        )
+    share = positive_share(y, codes)
+    votes = collections.Counter(" + ".join(predictors[index].name for index in kept) for kept in scored.kept)
+    design, _ = design_matrix(equation.predictors, X[train][:, chosen])
+    return LogisticStudy(
+        settings=settings,
+        endpoint=endpoint,
+        equation=equation,
+        separated=model.fit_.separated,
+        inference=infer(model.fit_, design, y[train], np.arange(len(train)) if published else codes),
+        threshold=float(model.threshold_),
+        ranges={predictors[i].name: [X[train, i].min(), X[train, i].max()] for i in chosen if not predictors[i].levels},
+        counts={
+            "rows": len(y),
+            "events": int(y.sum()),
+            "patients": len(share),
+            "positive_patients": int(np.sum(share > 0)),
+            "negative_patients": int(np.sum(share < 1)),
+        },
+        scored=scored,
+        scored_as=f"as published ({'apparent' if train is test else 'one test set'})" if published else "held-out",
+        procedure=procedure,
+        single=single,
+        combinations=len(combinations or [()]),
+        chosen_share={name: count / len(scored.kept) for name, count in votes.most_common()} if combinations else {},
+        apparent_auc=apparent,
+        extras=extras,
+    )
+
+
+def alternate_patients(patients: Any) -> list[Any]:
+    """The second, fourth and so on, in order of appearance: of 25, the SCR paper's 12 test patients."""
+    return list(dict.fromkeys(np.asarray(patients).tolist()))[1::2]
+
+
+def _splitter(
+    settings: LogisticSettings, y: np.ndarray, patients: np.ndarray, test_patients: Sequence[Any] | None
+) -> tuple[splitters.PatientSplitter, str]:
+    count, folds, repeats, seed = len(np.unique(patients)), settings.folds, settings.repeats, settings.seed
+    if test_patients is not None or settings.validation == "split":
+        tested = alternate_patients(patients) if test_patients is None else test_patients
+        return splitters.FixedPatientSplit(tested), f"one fixed split, with {len(tested)} of {count} patients held out"
+    if settings.validation == "leave-one-out":
+        return splitters.LeaveOnePatientOut(seed=seed), "leave-one-patient-out cross-validation"
+    if settings.validation == "monte-carlo":
+        size = max(2, round(count / folds))
+        phrase = f"Monte Carlo cross-validation with up to {folds * repeats} different sets of {size} held-out patients"
+        return splitters.MonteCarloPatients(folds * repeats, size, seed=seed), phrase
+    folds = splitters.RepeatedPatientKFold(folds, 1).get_n_splits(y, y, patients)
+    phrase = f"{repeats} repeats of stratified {folds}-fold cross-validation, grouped by patient"
+    return splitters.RepeatedPatientKFold(folds, repeats, seed=seed), phrase
+
+
+def _check_predictors(
+    predictors: Sequence[Predictor], X: np.ndarray, codes: np.ndarray, combinations: Sequence[tuple[int, ...]] | None
+) -> None:
+    for predictor, column in zip(predictors, X.T, strict=True):
+        if not np.isfinite(column).all():
+            raise InputError(f"{predictor.name} is missing in {np.sum(~np.isfinite(column))} rows. Leave it out.")
+        if not independent_terms(column[:, None]).all():
+            raise InputError(
+                f"{predictor.name} is constant: it has one value in all {len(X)} usable rows. Leave it out."
+            )
+    design, owner = design_matrix(predictors, X)
+    terms = max(
+        sum(len(predictors[index].terms) for index in chosen) for chosen in combinations or [tuple(range(X.shape[1]))]
+    )
+    if terms > (most := min(MAX_TERMS, (codes.max() + 1) // 2 - 1)):
+        raise InputError(
+            f"The model would have {terms} coefficients. With {codes.max() + 1} patients the limit is {most}: "
+            "use fewer predictors."
+        )
+    if combinations is None and not (kept := independent_terms(design)).all():
+        raise InputError(
+            f"{predictors[owner[kept.argmin()]].name} is collinear with the predictors before it: "
+            "it can be computed from them. Leave it out."
+        )

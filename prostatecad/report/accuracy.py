@@ -1,0 +1,81 @@
+"""Report blocks that show how well held-out scores did, for any method."""
+
+from collections.abc import Mapping
+
+from prostatecad.learning.curves import THRESHOLDS, calibration, decision_curves
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.metrics import Estimate, compare, performance
+from prostatecad.report.page import Report, shown_p
+from prostatecad.tables import write_csv
+
+TITLES = {
+    "auc": "AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "accuracy": "Accuracy",
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+}
+INTERVALS = "Intervals are 95%, take the patient as the unit, and include the variance of refitting."
+
+
+def add_figures_table(report: Report, figures: Mapping[str, Estimate], caption: str = INTERVALS) -> None:
+    """`figures` is what `performance` returns, or any other named estimates."""
+    rows = ({"Measure": TITLES.get(name, name), "Value (95% interval)": value} for name, value in figures.items())
+    report.table(rows, caption)
+
+
+def add_comparison(report: Report, models: Mapping[str, HeldOut], *, file: str | None = None) -> None:
+    """A row per model, each compared with the first. They must share their folds."""
+    first = next(iter(models.values()))
+    rows = []
+    for name, held in models.items():
+        figures = performance(held)
+        row = {"Model": name, **{TITLES[key]: figures[key] for key in ("auc", "sensitivity", "specificity")}}
+        if held is not first:
+            paired = compare(first, held)
+            row |= {"AUC of the first, minus this": paired.difference, "p": shown_p(paired.p_value)}
+        rows.append(row)
+    report.table(rows, INTERVALS, file=file)
+
+
+def add_curves(
+    report: Report,
+    models: Mapping[str, HeldOut],
+    *,
+    prefix: str = "",
+    scored_as: str = "held-out",
+    first_auc: Estimate | None = None,
+    harm: float = 0.0,
+) -> None:
+    """The ROC of all models; and of probabilities, the first model's calibration and all decision curves.
+
+    Writes PREFIXroc, PREFIXcalibration and PREFIXdecision_curves, the last also as CSV.
+    """
+    from prostatecad.report import figures
+
+    first = next(iter(models.values()))
+    report.figure(
+        f"{prefix}roc",
+        lambda: figures.roc_figure(models, first_auc),
+        f"ROC of all scores, {scored_as}, with a pointwise 95% band.",
+    )
+    risks = {name: held for name, held in models.items() if held.score.min() >= 0 and held.score.max() <= 1}
+    if not any(held is first for held in risks.values()):
+        return
+    report.figure(
+        f"{prefix}calibration",
+        lambda: figures.calibration_figure(calibration(first), first),
+        f"Calibration, {scored_as}, in groups of equal size with 95% intervals. Grey: the spread of predictions.",
+    )
+    curves = decision_curves(risks, harm=harm)
+    report.figure(
+        f"{prefix}decision_curves",
+        lambda: figures.decision_figure(curves),
+        f"Decision curves, {scored_as}. At a given threshold, the highest curve is the best strategy.",
+    )
+    rows = ({"threshold": at, **{name: curve[i] for name, curve in curves.items()}} for i, at in enumerate(THRESHOLDS))
+    write_csv(report.folder / f"{prefix}decision_curves.csv", rows)

@@ -1,0 +1,91 @@
+"""The statistics figures: ROC, calibration and decision curves. Draw and save them through `save_figure`."""
+
+import itertools
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from prostatecad.learning.curves import THRESHOLDS, Calibration, roc
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.metrics import Estimate, auc
+from prostatecad.report.style import BLUE, COLOURS, GREY, YELLOW, new_figure, styled
+
+_PRINT_DPI = 300
+_FIRST: dict[str, Any] = {"linewidth": 2, "zorder": 3}
+_OTHER: dict[str, Any] = {"linewidth": 1}
+_LINES = [(colour, dash) for dash in ("-", "--", ":") for colour in COLOURS if colour not in (YELLOW, GREY)]
+
+
+def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> Path:
+    """Write STEM.png and STEM.svg in the shared style, and return the last. Line art is saved at 300 dpi."""
+    png, vector = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+        figure = draw()
+        figure.savefig(png, dpi=_PRINT_DPI if svg else None)
+        if svg:
+            figure.set_layout_engine("none")
+            figure.savefig(vector, metadata={"Date": None})
+    return vector if svg else png
+
+
+def roc_figure(models: Mapping[str, HeldOut], first_auc: Estimate | None = None) -> Figure:
+    """The first model is drawn with its band. `first_auc` replaces its AUC in the legend."""
+    figure, axes = _square("1 \u2212 specificity", "Sensitivity")
+    lines: list[Any] = []
+    labels = []
+    for (name, held), (colour, dash) in zip(models.items(), itertools.cycle(_LINES), strict=False):
+        curve, first = roc(held), not lines
+        if first:
+            low, high = np.array([point.interval for point in curve.band]).T
+            axes.fill_between(curve.grid, low, high, color=colour, alpha=0.15, linewidth=0)
+        lines += axes.plot(
+            curve.false_positive_rate, curve.sensitivity, dash, color=colour, **(_FIRST if first else _OTHER)
+        )
+        labels.append(f"{_short(name)}: " + (f"AUC {first_auc or auc(held)}" if first else f"{auc(held).value:.3f}"))
+    axes.legend(lines, labels, loc="lower right", frameon=True, edgecolor="none")
+    return figure
+
+
+def calibration_figure(calibration: Calibration, held: HeldOut) -> Figure:
+    figure, axes = _square("Predicted probability", "Observed share of events")
+    value, low, high = np.array([[point.value, point.low, point.high] for point in calibration.observed]).T
+    axes.errorbar(
+        calibration.predicted, value, [value - low, high - value], fmt="o-", color=BLUE, markersize=4, linewidth=1
+    )
+    counts, edges = np.histogram(held.score, 50, (0, 1))
+    axes.stairs(0.08 * counts / counts.max() - 0.02, edges, baseline=-0.02, fill=True, color=GREY, alpha=0.4)
+    axes.text(0.02, 0.99, f"Slope {calibration.slope}\nIntercept {calibration.intercept}", va="top", fontsize=8)
+    return figure
+
+
+def decision_figure(curves: Mapping[str, np.ndarray]) -> Figure:
+    """`curves` is what `decision_curves` returns."""
+    figure = new_figure(6.4, 3.8)
+    axes = figure.add_subplot(xlabel="Threshold probability", ylabel="Net benefit", xlim=(0, 1))
+    *models, everyone, nobody = curves.values()
+    lines: list[Any] = []
+    for curve, (colour, dash) in zip(models, itertools.cycle(_LINES), strict=False):
+        lines += axes.plot(THRESHOLDS, curve, dash, color=colour, **(_OTHER if lines else _FIRST))
+    lines += axes.plot(THRESHOLDS, everyone, "--", color=GREY, linewidth=1)
+    lines += axes.plot(THRESHOLDS, nobody, color="black", linewidth=1)
+    top = max(0.02, *(curve.max() for curve in curves.values()))
+    axes.set_ylim(-0.2 * top, 1.08 * top)
+    axes.legend(lines, map(_short, curves), loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _square(xlabel: str, ylabel: str) -> tuple[Figure, Any]:
+    figure = new_figure(4.2, 4.2)
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
+    return figure, axes
+
+
+def _short(name: str) -> str:
+    return textwrap.fill(name, 30, max_lines=2, placeholder="...")

@@ -1,0 +1,112 @@
+"""The HTML report that every method writes: one file, with no scripts and nothing to fetch."""
+
+import base64
+import dataclasses
+import importlib.resources
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from prostatecad.job import NOTICE, versions
+from prostatecad.settings import Settings
+from prostatecad.tables import write_csv
+
+REPORT_FILE = "report.html"
+
+
+class Report:
+    """Add blocks in reading order, then `write`. All text is escaped. With `figures=False`, none is drawn."""
+
+    def __init__(self, title: str, folder: Path, *, figures: bool = True, synthetic: bool = False) -> None:
+        self.title = title
+        self.folder = folder
+        self.figures = figures
+        self.synthetic = synthetic
+        self._sections: list[dict[str, Any]] = [{"heading": "", "blocks": []}]
+
+    def section(self, heading: str) -> None:
+        self._sections.append({"heading": heading, "blocks": []})
+
+    def text(self, *paragraphs: str) -> None:
+        for paragraph in paragraphs:
+            self._add("text", text=paragraph)
+
+    def caution(self, *sentences: str) -> None:
+        if sentences:
+            self._add("caution", lines=sentences)
+
+    def headline(self, facts: Mapping[str, Any]) -> None:
+        """The few figures that a reader wants first, set large."""
+        self._add("headline", facts={name: shown(value) for name, value in facts.items()})
+
+    def table(self, rows: Iterable[Mapping[str, Any]], caption: str = "", *, file: str | None = None) -> None:
+        """Keys are the column titles. `file` also writes the rows as a CSV of that name."""
+        rows = list(rows)
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        if file:
+            write_csv(self.folder / file, rows)
+        if rows:
+            cells = [[shown(row.get(column)) for column in columns] for row in rows]
+            self._add("table", columns=columns, rows=cells, caption=caption)
+
+    def figure(self, name: str, draw: Callable[[], Any], caption: str, *, raster: bool = False) -> None:
+        """`draw()` returns a matplotlib Figure, which is saved as NAME.svg and NAME.png; with `raster`, PNG only."""
+        if self.figures:
+            from prostatecad.report.figures import save_figure
+
+            drawn = save_figure(draw, self.folder / name, svg=not raster)
+            self.image(drawn, caption)
+
+    def image(self, path: Path, caption: str) -> None:
+        """Embed a PNG or SVG file."""
+        kind = {".svg": "svg+xml", ".png": "png"}[path.suffix]
+        source = f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+        self._add("figure", source=source, caption=caption)
+
+    def exclusions(self, reasons: Mapping[Any, str], total: int, *, unit: str = "row") -> None:
+        """A section that counts and lists what was left out. Keys are row numbers or study IDs, never names."""
+        self.section("Exclusions")
+        self.text(f"{len(reasons)} of {total} {unit}s were left out." if reasons else f"All {total} {unit}s were used.")
+        groups: dict[str, list[str]] = {}
+        for who, reason in reasons.items():
+            groups.setdefault(reason, []).append(str(who))
+        title = f"{unit.capitalize()}s"
+        self.table({"Reason": reason, "Count": len(who), title: ", ".join(who)} for reason, who in groups.items())
+
+    def write(self, settings: Settings, *, methods: str, assumed: Iterable[str] = ()) -> Path:
+        """Close with the methods paragraph, the assumptions, the settings and the versions."""
+        self.section("Methods")
+        self.text(methods, *(f"Assumed: {fact}" for fact in assumed))
+        self.section("Settings and versions")
+        self.table({"Setting": name, "Value": value} for name, value in dataclasses.asdict(settings).items())
+        self.table({"Software": name, "Version": version} for name, version in versions().items())
+        template = importlib.resources.files("prostatecad.report").joinpath("page.html").read_text(encoding="utf-8")
+        page = jinja2.Template(template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
+            title=self.title, notice=NOTICE, synthetic=self.synthetic, sections=self._sections
+        )
+        (self.folder / REPORT_FILE).write_text(page, encoding="utf-8")
+        return self.folder / REPORT_FILE
+
+    def _add(self, kind: str, **content: Any) -> None:
+        self._sections[-1]["blocks"].append({"kind": kind, **content})
+
+
+def shown(value: Any) -> str:
+    """A value as a table shows it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(shown, value)) or "\u2013"
+    if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
+        return "\u2013"
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        return f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e7 else f"{value:.4g}"
+    return str(value)
+
+
+def shown_p(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else shown(p_value) if math.isnan(p_value) else f"{p_value:.3f}"
