@@ -1,0 +1,106 @@
+"""`scr analyze`: speed beside the spectral package, and agreement with the experts on the public exams."""
+
+import tracemalloc
+
+import numpy as np
+import spectral
+from scipy import ndimage
+from scr_support import CANCERS, centre_of, public_cube, public_files, words_for
+
+from benchmarks._measure import command_cost, cpu_seconds
+from prostatecad.imaging.masks import dice
+from prostatecad.scr import Background, SavedSignature, ScrSettings, analyze
+
+WITHOUT_SIGNIFICANT_CANCER = ("0001", "0003", "0007", "0008", "0009", "0010")
+
+
+def run():
+    yield from ace_speed()
+    yield from exam_speed()
+    yield from cancers()
+    yield from other_glands()
+
+
+def peak_megabytes(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def ace_speed():
+    random = np.random.default_rng(0)
+    spectra = (random.standard_normal((7, 7)) @ random.standard_normal((7, 2_000_000)) + 10).astype(np.float32)
+    background, target = Background(spectra[:, :50_000]), spectra[:, 0] + 3.0
+    theirs = np.ascontiguousarray(spectra.T).reshape(2000, 1000, 7)
+    statistics = spectral.GaussianStats(background.mean, background.covariance)
+    works = (lambda: background.ace(spectra, target), lambda: spectral.ace(theirs, target, background=statistics))
+    (ours_s, ours), (peer_s, peer) = (cpu_seconds(work, 5) for work in works)
+    ours_mb, peer_mb = map(peak_megabytes, works)
+    yield "ACE, 2M voxels x 7", f"{ours_s * 1e3:.0f} ms, spectral {peer_s * 1e3:.0f} ms: {peer_s / ours_s:.1f}x", "3x"
+    yield "Its memory", f"{ours_mb:.0f} MB, spectral {peer_mb:.0f} MB: 1/{peer_mb / ours_mb:.0f}", "1/10"
+    yield "Its largest difference", f"{np.abs(np.abs(ours) - peer.ravel()).max():.0e}", "1e-5"
+
+
+def exam_speed():
+    for case, gland in (("0000", "52 ml gland"), ("0003", "122 ml gland")):
+        for dce in (False, True):
+            files = {
+                role: path for role, path in public_files(case).items() if role != "lesion" and (dce or role != "dce")
+            }
+            seconds, megabytes = command_cost("scr", "analyze", *words_for(files), repeats=3)
+            yield f"Command, {gland}{', DCE' * dce}", f"{seconds:.1f} s, {megabytes:.0f} MB", "8 s" if dce else "3 s"
+        cube, _ = public_cube(case, dce=True)
+        first = analyze(cube)
+        settings = ScrSettings(seed=first.candidates[0].position_lps_mm)
+        click_s, _ = cpu_seconds(lambda cube=cube, settings=settings: analyze(cube, settings).figures)
+        slider_s, _ = cpu_seconds(lambda first=first: first.blobs(0.5))
+        yield f"Click, slider; {gland}, 7 channels", f"{click_s * 1e3:.0f} ms, {slider_s * 1e3:.0f} ms", "100 ms"
+
+
+def cancers():
+    for dce in (False, True):
+        scores, signatures = [], {}
+        exams = {case: public_cube(case, dce=dce) for case in CANCERS}
+        for case, (cube, expert) in exams.items():
+            masked, automatic = analyze(cube, signature=expert), analyze(cube)
+            signatures[case] = SavedSignature.of(masked.signature, masked.background)
+            blobs = masked.blobs(0.65)
+            inner = np.argwhere(ndimage.binary_erosion(expert, np.ones((1, 3, 3))) & cube.gland)
+            points = [centre_of(expert, cube.grid), *cube.grid.to_lps(np.random.default_rng(0).choice(inner, 20))]
+            clicks = [dice(analyze(cube, ScrSettings(seed=tuple(point))).lesion, expert) for point in points]
+            hit = expert[tuple(cube.grid.to_index(automatic.candidates[0].position_lps_mm).round().astype(int))]
+            scores.append((dice(masked.lesion, expert), clicks[0], dice(np.isin(blobs.labels, blobs.chosen), expert)))
+            yield (
+                f"{case}, {len(cube.channels)} channels, expert {expert.sum() * cube.grid.voxel_ml:.2f} ml",
+                f"lesion {masked.figures['lesion_volume_ml']:.2f} ml, Dice {scores[-1][0]:.2f}; "
+                f"ACE 0.65 {blobs.volume_ml:.2f} ml, {scores[-1][2]:.2f}; central click {clicks[0]:.2f}, "
+                f"20 clicks {np.median(clicks[1:]):.2f} (worst {min(clicks[1:]):.2f}); "
+                f"first candidate {'inside' if hit else 'outside'}, score {automatic.candidates[0].score:.1f}, "
+                f"Dice {dice(automatic.lesion, expert):.2f}; SCR {masked.figures['scr']:.0f}, "
+                f"automatic {automatic.figures['scr']:.0f}",
+                "volume within 3x; click within 0.1; inside",
+            )
+        mask, click, paper = np.mean(scores, axis=0)
+        yield f"Mean Dice{', with DCE' * dce}", f"mask {mask:.2f}, click {click:.2f}, ACE 0.65 {paper:.2f}", "0.5"
+        if not dce:
+            moved = [
+                dice(analyze(cube, saved=signature).lesion, expert)
+                for donor, signature in signatures.items()
+                for case, (cube, expert) in exams.items()
+                if case != donor
+            ]
+            yield "Another patient's signature, 6 pairs", f"Dice {min(moved):.2f} to {max(moved):.2f}", ""
+
+
+def other_glands():
+    for case in WITHOUT_SIGNIFICANT_CANCER:
+        analysis = analyze(public_cube(case)[0])
+        figures = analysis.figures
+        yield (
+            f"{case}, no ISUP >= 2, first candidate",
+            f"score {analysis.candidates[0].score:.1f}, SCR {figures['scr']:.0f}, "
+            f"lesion {figures['lesion_volume_ml']:.2f} ml, ACE 0.65 {figures['ace_volume_ml']:.1f} ml",
+            "",
+        )

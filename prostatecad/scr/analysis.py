@@ -1,0 +1,197 @@
+"""One tumour in one hypercube: the job behind `scr analyze`, and behind each click in Slicer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prostatecad.errors import InputError
+from prostatecad.scr import lesion as lesions
+from prostatecad.scr.background import Background
+from prostatecad.scr.blobs import Shape, label_blobs, label_on, shape_of, shapes_of
+from prostatecad.scr.hypercube import MARGIN_MM, Hypercube
+from prostatecad.scr.settings import CHANNEL_TITLES, ScrSettings
+from prostatecad.scr.signature import SavedSignature
+
+SWEEP = tuple(round(0.40 + 0.05 * step, 2) for step in range(10))
+_MIN_COVERED = 0.25  # of the tumour, by all channels at once
+_MIN_IN_REGION = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Blobs:
+    """The ACE map above one threshold."""
+
+    labels: np.ndarray
+    chosen: tuple[int, ...]  # the labels that count as the tumour, largest first
+    volume_ml: float  # of those
+    eccentricity: float | None  # of the largest of those
+    total_volume_ml: float
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Masks and maps are on the hypercube's grid."""
+
+    cube: Hypercube
+    settings: ScrSettings
+    source: str  # of the signature: mask, outline, seed, saved or automatic
+    anchors: list[np.ndarray]  # what was marked, a mask per focus
+    tumour: np.ndarray  # the voxels whose mean is the signature
+    lesion: np.ndarray
+    signature: np.ndarray
+    target: np.ndarray  # what ACE looks for: the signature, or the saved one
+    background: Background
+    background_mask: np.ndarray
+    candidates: list[lesions.Candidate]
+
+    @cached_property
+    def searched(self) -> np.ndarray:
+        """The gland, and whatever tumour leaves it."""
+        return self.cube.gland | self.lesion | self.tumour
+
+    @cached_property
+    def ace(self) -> np.ndarray:
+        """NaN outside `searched`, and where a channel is missing."""
+        scores = np.full(self.cube.grid.shape, np.nan, np.float32)
+        spectra = self.cube.spectra(self.searched)
+        scores[self.searched] = self.background.ace(spectra, self.target, squared=self.settings.ace == "squared")
+        return scores
+
+    def blobs(self, threshold: float) -> Blobs:
+        """The tumour is the blob on each marked focus; as published, it is every blob."""
+        grid, planar = self.cube.grid, self.settings.as_published
+        labels = label_blobs(self.ace > threshold, planar=planar)
+        sizes = np.bincount(labels[labels > 0], minlength=1)
+        found = range(1, len(sizes)) if planar else {label_on(labels, focus) for focus in self._foci} - {0}
+        chosen = sorted(found, key=lambda label: (-sizes[label], label))
+        eccentricity = shape_of(labels == chosen[0], grid, planar=planar).eccentricity if chosen else None
+        volumes = (float(part.sum()) * grid.voxel_ml for part in (sizes[chosen], sizes))
+        return Blobs(labels, tuple(chosen), next(volumes), eccentricity, next(volumes), len(sizes) - 1)
+
+    def blob_shapes(self, blobs: Blobs) -> list[Shape]:
+        """By label, from 1."""
+        if not blobs.count:
+            return []
+        return shapes_of(blobs.labels, self.cube.grid, self.cube.zones, planar=self.settings.as_published)
+
+    @cached_property
+    def lesion_shapes(self) -> list[Shape]:
+        """One per focus, largest first."""
+        return [shape_of(focus, self.cube.grid, self.cube.zones) for focus in lesions.foci_of(self.lesion)]
+
+    @cached_property
+    def figures(self) -> dict[str, float | None]:
+        """The numbers that can be a model's predictors, with the gammas. None where one is not defined."""
+        background, settings = self.background, self.settings
+        figures: dict[str, float | None] = {"scr": background.scr(self.signature)}
+        for count in sorted({3, 4, *settings.remove_components}):
+            filtered = background.filtered_scr(self.signature, count, as_published=settings.as_published)
+            figures[f"scr_filtered_{count}"] = filtered
+        for name, modified in (("regularised", False), ("modified_regularised", True)):
+            figures[f"scr_{name}"], figures[f"gamma_{name}"] = background.regularised_scr(
+                self.signature, modified=modified, as_published=settings.as_published
+            )
+        blobs = self.blobs(settings.volume_threshold)
+        return figures | {
+            "eccentricity": self.blobs(settings.eccentricity_threshold).eccentricity,
+            "ace_volume_ml": blobs.volume_ml,
+            "ace_total_volume_ml": blobs.total_volume_ml,
+            "lesion_volume_ml": np.count_nonzero(self.lesion) * self.cube.grid.voxel_ml,
+            "lesion_eccentricity": self.lesion_shapes[0].eccentricity,
+        }
+
+    @cached_property
+    def _foci(self) -> list[np.ndarray]:
+        return lesions.foci_of(self.tumour | self.lesion)
+
+
+def analyze(
+    cube: Hypercube,
+    settings: ScrSettings | None = None,
+    *,
+    signature: np.ndarray | None = None,
+    outline: np.ndarray | None = None,
+    saved: SavedSignature | None = None,
+) -> Analysis:
+    """Measure the tumour given by a mask on the cube's grid, `settings.seed` or a saved signature, or else a candidate.
+
+    A `signature` mask only says where the tumour is and supplies its spectrum. An `outline` is also the lesion.
+    """
+    settings = settings or ScrSettings()
+    sources = {
+        "--signature": signature,
+        "--outline": outline,
+        "--saved-signature": saved,
+        "--seed": settings.seed or None,
+    }
+    if len(given := [flag for flag, value in sources.items() if value is not None]) > 1:
+        raise InputError(f"{' and '.join(given)} each say which tumour is meant. Choose one.")
+    if (mask := outline if signature is None else signature) is not None:
+        settings.refuse_changed("candidate", because=f"together with {given[0]}")
+        _check_mask(cube, mask)
+        source = "mask" if outline is None else "outline"
+        return measure(cube, settings, source, [mask])
+
+    points, found = np.reshape(settings.seed, (-1, 3)), []
+    if not settings.seed:
+        whole = Background(cube.spectra(cube.gland & cube.complete), cube.channels)
+        found = lesions.candidates(cube) if saved is None else _like(cube, whole, saved)
+        if len(found) < settings.candidate:
+            raise InputError(f"Only {len(found)} candidates stand out in these channels. Give --seed or --signature.")
+        points = np.array([found[settings.candidate - 1].position_lps_mm])
+    source = "seed" if settings.seed else "automatic" if saved is None else "saved"
+    return measure(cube, settings, source, [lesions.seed_region(cube, point) for point in points], saved, found)
+
+
+def measure(
+    cube: Hypercube,
+    settings: ScrSettings,
+    source: str,
+    anchors: list[np.ndarray],
+    saved: SavedSignature | None = None,
+    candidates: list[lesions.Candidate] | None = None,
+) -> Analysis:
+    """`anchors` are the neighbourhoods of points, or one mask if `source` is mask or outline."""
+    marked = np.logical_or.reduce(anchors)
+    clicked = source not in ("mask", "outline")
+    if not cube.region[marked].any():
+        raise InputError("What was marked lies outside the gland.")
+    if source == "outline":
+        lesion = marked
+    else:
+        lesion = lesions.delineate(cube, anchors if clicked else lesions.foci_of(marked), grow=clicked)
+    tumour = lesion if clicked and not settings.as_published else marked
+    _check_covered(cube, tumour)
+    normal = cube.gland & cube.complete & ~cube.dilated(marked | lesion, MARGIN_MM)
+    background = Background(cube.spectra(normal), cube.channels)
+    # SCR is always this patient's own: that of a de-whitened signature is its donor's, whoever receives it.
+    own = cube.spectra(tumour & cube.complete).mean(axis=1, dtype=float)
+    target = own if saved is None else saved.spectrum_in(background)
+    return Analysis(cube, settings, source, anchors, tumour, lesion, own, target, background, normal, candidates or [])
+
+
+def _like(cube: Hypercube, background: Background, saved: SavedSignature) -> list[lesions.Candidate]:
+    """Ranked by the matched filter, less for voxels that point elsewhere."""
+    spectra, target = cube.spectra(cube.region), saved.spectrum_in(background)
+    amplitude = background.whiten(target) @ background.whitening @ (spectra - background.mean[:, None])
+    scores = amplitude / np.sqrt(background.scr(target)) * np.abs(background.ace(spectra, target))
+    return lesions.peaks(cube, np.nan_to_num(scores))
+
+
+def _check_mask(cube: Hypercube, mask: np.ndarray) -> None:
+    if not mask.any():
+        raise InputError("The signature mask is empty, or lies outside the gland. Mark some of the tumour.")
+    if (share := cube.region[mask].mean()) < _MIN_IN_REGION:
+        raise InputError(f"{1 - share:.0%} of the signature mask lies outside the gland. Check both masks.")
+
+
+def _check_covered(cube: Hypercube, tumour: np.ndarray) -> None:
+    if cube.complete[tumour].mean() < _MIN_COVERED:
+        shares = np.isfinite(cube.spectra(tumour)).mean(axis=1)
+        name = cube.channels[shares.argmin()]
+        raise InputError(
+            f"The {CHANNEL_TITLES[name]} channel covers only {shares.min():.0%} of the tumour "
+            f"({cube.coverage[name]:.0%} of the gland). Leave it out with --channels."
+        )

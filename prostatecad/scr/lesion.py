@@ -1,0 +1,124 @@
+"""Our own delineation, and ranked places to look.
+
+ACE ignores amplitude, so faint tissue that points the tumour's way passes any threshold. Here each voxel is scored by
+how far it has gone from the normal gland towards the tumour, and the outline is drawn where that has faded.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from prostatecad.errors import InputError
+from prostatecad.scr.blobs import label_blobs, label_on
+from prostatecad.scr.hypercube import MARGIN_MM, Hypercube
+
+_EDGE = 0.6  # of the core's score: a Gaussian spot is steepest at exp(-1/2) of its height
+_CORE_PERCENTILE = 85
+_FULL_VOTE_SD = 2.0  # a channel with more contrast gets no more say, or blurred DWI and Ktrans would draw the outline
+_MAX_SHARE = 1.5  # nor can one channel's hot spot make up for the others
+_CLUTTER_SD = 1.5  # a faint lesion's edge stays this far above the gland's own variation
+_SEED_RADIUS_MM = 2.5  # about one diffusion voxel each way
+_PASSES = 3
+_MAX_FOCI = 20
+
+CANDIDATES = 5
+_CANDIDATE_BLUR_MM, _CANDIDATE_GAP_MM = 1.5, 10.0
+_SUSPICION = {"dwi": 1.0, "adc": -1.0, "t2": -0.5}
+_SUSPICION_WITHOUT_DIFFUSION = {"t2": -1.0, "t1_max": 1.0, "washout": 1.0, "ktrans": 1.0}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    position_lps_mm: tuple[float, ...]
+    score: float
+
+
+def seed_region(cube: Hypercube, point_lps_mm: np.ndarray) -> np.ndarray:
+    """The voxels around a click. Refuses one more than MARGIN_MM outside the gland."""
+    voxel = tuple(np.floor(cube.grid.to_index(point_lps_mm) + 0.5).astype(int))
+    if not (cube.grid.contains(point_lps_mm) and cube.region[voxel]):
+        gland = cube.grid.to_lps(np.argwhere(cube.gland))
+        away, mirrored = (np.linalg.norm(gland - point_lps_mm * flip, axis=1).min() for flip in (1, (-1, -1, 1)))
+        advice = "It looks like RAS: negate the first two numbers." if mirrored < MARGIN_MM else "Mark a point inside."
+        position = " ".join(f"{value:.1f}" for value in point_lps_mm)
+        raise InputError(f"The seed at {position} (LPS) lies {away:.0f} mm outside the gland. {advice}")
+    point = np.zeros(cube.grid.shape, bool)
+    point[voxel] = True
+    return cube.dilated(point, _SEED_RADIUS_MM) & (cube.gland if cube.gland[voxel] else cube.region)
+
+
+def foci_of(mask: np.ndarray) -> list[np.ndarray]:
+    """The largest separate parts of a mask, in order of size."""
+    labels = ndimage.label(mask, np.ones((3, 3, 3)))[0]
+    order = np.argsort(-np.bincount(labels[mask])[1:], kind="stable")
+    return [labels == index + 1 for index in order[:_MAX_FOCI]]
+
+
+def delineate(cube: Hypercube, anchors: list[np.ndarray], *, grow: bool) -> np.ndarray:
+    """The lesions on these masks. With `grow`, each outline supplies the spectrum for the next, as a click needs."""
+    lesions = np.zeros(cube.grid.shape, bool)
+    for anchor in anchors:
+        if lesions[anchor].mean() > 0.5 or not cube.region[anchor].any():
+            continue
+        sample = anchor
+        for _ in range(_PASSES if grow else 1):
+            sample = _outline(cube, sample, anchor)
+        lesions |= sample
+    return lesions
+
+
+def _outline(cube: Hypercube, sample: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+    """The blob on `anchor` of tissue like `sample`. A voxel is judged by the channels that it has."""
+    spectra, known = cube.smoothed
+    in_sample, in_gland = sample.ravel()[cube.voxels], cube.gland.ravel()[cube.voxels]
+    normal = in_gland & ~cube.dilated(sample, MARGIN_MM).ravel()[cube.voxels]
+
+    def mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+        weights = where.astype(np.float32)
+        return values @ weights / np.maximum(known @ weights, 1)
+
+    centred = (spectra - mean(spectra, normal)[:, None]) * known
+    difference = mean(centred, in_sample) + np.float32(1e-12)
+    contrast = np.abs(difference) / (np.sqrt(mean(centred**2, normal)) + np.float32(1e-12))
+    share = centred / difference[:, None]
+    votes = np.minimum(contrast, _FULL_VOTE_SD) ** 2
+    score = votes @ np.minimum(share, _MAX_SHARE) / np.maximum(votes @ known, votes.sum() / 2)
+
+    # An outline that has spread must not dilute the core, or the next would spread further.
+    core = max(np.percentile(score[in_sample], _CORE_PERCENTILE), score[anchor.ravel()[cube.voxels]].mean())
+    low, middle = np.percentile(score[normal][::4], (15.9, 50)) if normal.any() else (0, 0)
+    level = np.clip(middle + _CLUTTER_SD * (middle - low), _EDGE * core, 0.9 * core)
+    passed = score > level
+    # Muscle and capsule are dark on T2 and ADC too, so beyond the gland every telling channel must agree.
+    beyond = np.flatnonzero(passed & ~in_gland)
+    telling = share[:, beyond][contrast >= min(1, contrast.max())]
+    passed[beyond] = (telling > level / 2).all(axis=0)
+
+    labels = label_blobs(cube.scattered(passed, False))
+    return labels == label if (label := label_on(labels, anchor)) else sample
+
+
+def candidates(cube: Hypercube) -> list[Candidate]:
+    """Where the gland is most like cancer. Every gland has such places, so they are not findings."""
+    weights = _SUSPICION if {"adc", "dwi"} & {*cube.channels} else _SUSPICION_WITHOUT_DIFFUSION
+    vector = np.array([weights.get(name, 0.0) for name in cube.channels])
+    return peaks(cube, vector @ np.nan_to_num(cube.standardised))
+
+
+def peaks(cube: Hypercube, scores: np.ndarray) -> list[Candidate]:
+    """The highest well-separated local maxima in the gland of smoothed `scores`, one for each of `cube.voxels`."""
+    usable = cube.gland & cube.complete
+    sigma = _CANDIDATE_BLUR_MM / np.array(cube.grid.spacing_mm[::-1])
+    total, weight = (ndimage.gaussian_filter(a * usable, sigma) for a in (cube.scattered(scores, 0.0), 1.0))
+    # Dividing by the whole weight would leave the gland's edge noisier than its middle, and favour it.
+    smooth = np.where(usable, total / np.sqrt(np.maximum(weight, 1e-6)), -np.inf)
+    voxels = np.argwhere((smooth == ndimage.maximum_filter(smooth, 3)) & (smooth > 0))
+    points, heights = cube.grid.to_lps(voxels), smooth[tuple(voxels.T)]
+    found: list[Candidate] = []
+    while len(heights) and len(found) < CANDIDATES:
+        best = heights.argmax()
+        found.append(Candidate(tuple(points[best].tolist()), float(heights[best])))
+        apart = np.linalg.norm(points - points[best], axis=1) > _CANDIDATE_GAP_MM
+        points, heights = points[apart], heights[apart]
+    return found

@@ -1,0 +1,175 @@
+"""The files and the result.json of `scr analyze`."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from prostatecad.imaging.files import read_image_file, write_volume
+from prostatecad.imaging.itk import to_itk
+from prostatecad.results import RESULT_FILE
+from prostatecad.scr.analysis import SWEEP, Analysis
+from prostatecad.scr.blobs import Shape
+from prostatecad.scr.hypercube import Hypercube
+from prostatecad.scr.settings import CHANNEL_TITLES
+from prostatecad.scr.signature import SavedSignature
+from prostatecad.scr.stability import Ranges
+from prostatecad.tables import write_csv
+
+STATUS = {0: "background", 1: "outside_gland", 2: "channel_missing", 3: "tumour_or_margin"}
+_TITLES = {
+    "scr": "SCR",
+    "scr_regularised": "SCR, regularised",
+    "gamma_regularised": "Gamma, regularised",
+    "scr_modified_regularised": "SCR, modified regularised",
+    "gamma_modified_regularised": "Gamma, modified",
+    "eccentricity": "ACE eccentricity",
+    "ace_volume_ml": "ACE volume (ml)",
+    "ace_total_volume_ml": "ACE volume, all blobs (ml)",
+    "lesion_volume_ml": "Lesion volume (ml)",
+    "lesion_eccentricity": "Lesion eccentricity",
+}
+
+
+def figure_title(name: str) -> str:
+    return _TITLES.get(name) or f"SCR without {name.rpartition('_')[2]} components"
+
+
+def write_analysis(analysis: Analysis, folder: Path) -> None:
+    cube, settings = analysis.cube, analysis.settings
+    blobs = analysis.blobs(settings.volume_threshold)
+    status = np.select([~analysis.searched, ~cube.complete, ~analysis.background_mask], [1, 2, 3]).astype(np.uint8)
+    maps = {
+        "ace": analysis.ace,
+        "lesion": analysis.lesion,
+        "ace_lesion": np.isin(blobs.labels, blobs.chosen),
+        "blobs": blobs.labels,
+        "status": status,
+        "gland": cube.gland,
+        "zones": cube.zones,
+    }
+    for name, array in maps.items():
+        if array is not None:
+            write_volume(cube.volume(array), folder / f"{name}.nii.gz")
+    write_volume(cube.volume(cube.values), folder / "hypercube.nii")  # noise does not compress
+    colours = sitk.GetImageFromArray(cube.composite(), isVector=True)
+    colours.CopyInformation(to_itk(cube.volume(cube.gland)))
+    sitk.WriteImage(colours, str(folder / "composite.nrrd"))
+    SavedSignature.of(analysis.signature, analysis.background).write(folder / "signature.json")
+
+    rows = [{"kind": "lesion", "label": 1, "tumour": True, **_columns(shape)} for shape in analysis.lesion_shapes]
+    for threshold in sorted({settings.eccentricity_threshold, settings.volume_threshold}):
+        blobs = analysis.blobs(threshold)
+        shapes = sorted(enumerate(analysis.blob_shapes(blobs), 1), key=lambda entry: -entry[1].volume_ml)
+        chosen = set(blobs.chosen)
+        rows += [
+            {"kind": "ace", "threshold": threshold, "label": label, "tumour": label in chosen, **_columns(shape)}
+            for label, shape in shapes
+        ]
+    write_csv(folder / "blobs.csv", rows, ("kind", "threshold"))
+
+
+def read_hypercube(folder: Path) -> Hypercube:
+    """The hypercube of a finished result."""
+    result = json.loads((folder / RESULT_FILE).read_text(encoding="utf-8"))
+    values, gland = (read_image_file(folder / name) for name in ("hypercube.nii", "gland.nii.gz"))
+    zones = read_image_file(path).array if (path := folder / "zones.nii.gz").exists() else None
+    array = values.array.reshape(-1, *gland.grid.shape)
+    return Hypercube(array, tuple(result["channels"]), gland.grid, gland.array > 0, zones, result["alignment"])
+
+
+def sweep_of(analysis: Analysis) -> list[dict[str, Any]]:
+    return [
+        {
+            "threshold": threshold,
+            "ace_volume_ml": (blobs := analysis.blobs(threshold)).volume_ml,
+            "eccentricity": blobs.eccentricity,
+            "ace_total_volume_ml": blobs.total_volume_ml,
+            "blobs": blobs.count,
+        }
+        for threshold in SWEEP
+    ]
+
+
+def undefined_of(analysis: Analysis) -> dict[str, str]:
+    """Why each missing figure is missing."""
+    count, threshold = len(analysis.cube.channels), analysis.settings.eccentricity_threshold
+    return {
+        name: f"no voxel of the tumour has ACE above {threshold:g}"
+        if name == "eccentricity"
+        else f"{count} channel{'s' * (count > 1)} leave{'s' * (count == 1)} no component"
+        for name, value in analysis.figures.items()
+        if value is None
+    }
+
+
+def notes_of(analysis: Analysis) -> list[str]:
+    """What a reader of the figures must know."""
+    cube, notes = analysis.cube, []
+    if analysis.source in ("automatic", "saved"):
+        notes.append(
+            f"The tumour is automatic candidate {analysis.settings.candidate}. Every gland has candidates, "
+            "with or without cancer: look at it before you use the figures."
+        )
+    if partial := [f"{CHANNEL_TITLES[name]} {share:.0%}" for name, share in cube.coverage.items() if share < 0.99]:
+        notes.append(f"Some channels cover only part of the gland ({', '.join(partial)}). The rest has no ACE.")
+    if (share := 1 - cube.complete[analysis.lesion].mean()) > 0.05:
+        notes.append(f"{share:.0%} of the lesion lacks a channel: it was outlined from the others, and has no ACE.")
+    if len(cube.channels) == 1:
+        notes.append("With one channel ACE is only a sign, so its volume and eccentricity mean little.")
+    return notes
+
+
+def result_of(analysis: Analysis, sweep: list[dict[str, Any]], ranges: Ranges | None) -> dict[str, Any]:
+    cube, figures, background = analysis.cube, analysis.figures, analysis.background
+
+    def by_channel(values: np.ndarray) -> dict[str, float]:
+        return dict(zip(cube.channels, values.tolist(), strict=True))
+
+    def shown(name: str) -> str:
+        limits = [limit for pair in (ranges or {}).get(name, {}).values() for limit in pair]
+        spread = f" ({min(limits):.3g} to {max(limits):.3g} with the marks moved)" if limits else ""
+        return f"{figure_title(name)}: {figures[name]:.3g}{spread}"
+
+    headline = ("scr", "scr_filtered_3", "eccentricity", "ace_volume_ml", "lesion_volume_ml")
+    moved = [f"{name} by {entry['shift_mm']:.1f} mm" for name, entry in cube.alignment.items() if entry["corrected"]]
+    return {
+        **figures,
+        "undefined": undefined_of(analysis),
+        "channels": cube.channels,
+        "spacing_mm": cube.grid.spacing_mm,
+        "gland_volume_ml": cube.gland.sum() * cube.grid.voxel_ml,
+        "coverage": cube.coverage,
+        "alignment": cube.alignment,
+        "signature_source": analysis.source,
+        "signature": by_channel(analysis.signature),
+        "background_mean": by_channel(background.mean),
+        "background_sd": by_channel(background.sd),
+        "background_voxels": background.count,
+        "lesions": [dataclasses.asdict(shape) for shape in analysis.lesion_shapes],
+        "candidates": [dataclasses.asdict(candidate) for candidate in analysis.candidates],
+        "sweep": sweep,
+        "stability": ranges,
+        "procedure": "as published" if analysis.settings.as_published else "default",
+        "units": {name: "ml" if name.endswith("_ml") else "1" for name in (*figures, "gland_volume_ml")},
+        "codes": {"status": STATUS},
+        "assumed": [*cube.assumed, *notes_of(analysis)],
+        "summary": [
+            f"Channels: {', '.join(cube.channels)}." + f" Moved {', '.join(moved)}." * bool(moved),
+            *["Figures by the procedure as published."] * analysis.settings.as_published,
+            *(shown(name) for name in headline if figures[name] is not None),
+        ],
+    }
+
+
+def _columns(shape: Shape) -> dict[str, Any]:
+    return {
+        "volume_ml": shape.volume_ml,
+        "eccentricity": shape.eccentricity,
+        **{f"axis_{number}_mm": length for number, length in enumerate(shape.axes_mm, 1)},
+        **{f"centroid_{axis}_mm": value for axis, value in zip("lps", shape.centroid_lps_mm, strict=True)},
+        "zone": shape.zone,
+    }

@@ -1,0 +1,101 @@
+"""Inputs and settings of `scr analyze`."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from prostatecad.dce.settings import TimingSettings
+from prostatecad.errors import InputError
+from prostatecad.settings import Settings, option
+
+Channel = Literal["t2", "adc", "dwi", "t1_pre", "t1_max", "washout", "ktrans"]
+CHANNEL_TITLES = {
+    "t2": "T2",
+    "adc": "ADC",
+    "dwi": "high-b DWI",
+    "t1_pre": "T1 pre-contrast",
+    "t1_max": "T1 at maximum contrast",
+    "washout": "washout",
+    "ktrans": "Ktrans",
+}
+"""In the order of a hypercube's channels."""
+DCE_CHANNELS = ("t1_max", "t1_pre", "ktrans", "washout")  # the most anatomical first
+MAX_SEEDS = 20
+PUBLISHED_SLICE_MM = 6.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScrInputs(Settings):
+    t2: Path | None = option(None, help="axial T2-weighted image; the others are aligned to it", metavar="IMAGE")
+    adc: Path | None = option(None, help="ADC map in any unit; fitted to a multi-b --dwi if absent", metavar="IMAGE")
+    dwi: tuple[Path, ...] = option(
+        (), help="a high-b image, a series with several b-values, or an image for each b-value", metavar="IMAGE"
+    )
+    dce: Path | None = option(None, help="DCE series, for both T1 channels, washout and Ktrans", metavar="IMAGE")
+    t1_pre: Path | None = option(None, help="pre-contrast T1 image, in place of the DCE series'", metavar="IMAGE")
+    t1_max: Path | None = option(None, help="T1 at maximum contrast, in place of the DCE series'", metavar="IMAGE")
+    washout: Path | None = option(None, help="washout map, in place of the DCE series'", metavar="IMAGE")
+    ktrans: Path | None = option(None, help="Ktrans map, in place of the DCE series'", metavar="IMAGE")
+    gland: Path = option(help="the whole prostate", metavar="MASK")
+    zones: Path | None = option(None, help="1 for the peripheral zone and 2 for the transition zone", metavar="MASK")
+    signature: Path | None = option(None, help="tumour voxels, whose mean is the signature", metavar="MASK")
+    outline: Path | None = option(None, help="as --signature, but also measured as the lesion", metavar="MASK")
+    saved_signature: Path | None = option(None, help="the signature.json of another exam", metavar="FILE")
+
+    def check(self) -> None:
+        if not (self.dce or any(getattr(self, name) for name in CHANNEL_TITLES)):
+            raise InputError("No image was given. Give some of --t2, --adc, --dwi and --dce.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CubeSettings(TimingSettings):
+    """What decides the hypercube."""
+
+    channels: tuple[Channel, ...] = option((), help="the channels to use; all that the inputs give if not set")
+    register: bool = option(True, help="correct small movements between the series")
+    pixel_mm: float = option(1.0, help="in-plane spacing of the hypercube", limits=(0.3, 3))
+    slice_mm: float | None = option(
+        None, help="slice spacing of the hypercube; the T2's if not given", limits=(0.5, 10)
+    )
+    b_values: tuple[float, ...] = option(
+        (), help="b-value of each DWI frame in s/mm2, in place of the headers'", limits=(0, 10_000)
+    )
+    high_b: float = option(1400.0, help="b-value of a high-b image that has to be computed", limits=(800, 3000))
+    washout_after_s: float = option(
+        50.0, help="washout is fitted from this many seconds after arrival", limits=(0, 600), flag="--washout-after"
+    )
+    as_published: bool = option(
+        False, help="the paper's procedure: 6 mm slices, 2D blobs, raw units, gamma chosen in sample"
+    )
+
+    def refuse_unused(self, *, dce: bool, dwi: bool) -> None:
+        if not dce:
+            timing = (field.name for field in dataclasses.fields(TimingSettings))
+            self.refuse_changed(*timing, "washout_after_s", because="when no channel comes from a DCE series")
+        if not dwi:
+            self.refuse_changed("b_values", "high_b", because="when no channel comes from DWI")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScrSettings(CubeSettings):
+    seed: tuple[float, ...] = option(
+        (), help="a point in the tumour as L P S in mm; may be repeated", limits=(-5000, 5000), metavar="MM"
+    )
+    candidate: int = option(1, help="which automatic candidate to measure if no tumour is indicated", limits=(1, 5))
+    ace: Literal["squared", "cosine"] = option(
+        "squared", help="the whitened cosine, squared with its sign kept or plain"
+    )
+    volume_threshold: float = option(0.65, help="ACE threshold for the volume", limits=(0.05, 0.99))
+    eccentricity_threshold: float = option(0.45, help="ACE threshold for the eccentricity", limits=(0.05, 0.99))
+    remove_components: tuple[int, ...] = option(
+        (), help="numbers of components to remove for filtered SCR, besides 3 and 4", limits=(1, 6)
+    )
+    stability: bool = option(True, help="repeat the analysis with the seed and the gland outline moved")
+
+    def check(self) -> None:
+        super().check()
+        if len(self.seed) % 3 or len(self.seed) > 3 * MAX_SEEDS:
+            raise InputError(f"--seed takes L P S for each of up to {MAX_SEEDS} points, not {len(self.seed)} numbers.")
+        if self.seed:
+            self.refuse_changed("candidate", because="together with --seed")
