@@ -99,5 +99,11 @@ def split_selector(path: Path) -> tuple[Path, str | None]:
 
 def versions() -> dict[str, str]:
     """Our version, Python's, and those of the numerical libraries in use."""
-    loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    from importlib import metadata  # slow to import, and `--help` needs none of it
+
+    loaded = {
+        name: getattr(sys.modules[name], "__version__", None) or metadata.version(name)
+        for name in _LIBRARIES
+        if name in sys.modules
+    }
     return {"prostatecad": __version__, "python": platform.python_version(), **loaded}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prostatecad.dce.noise import noise_sd
 from prostatecad.errors import InputError
 
 FINE_STEP_S = 0.25  # the first pass is about 8 s wide; sampled at the frame rate it biases Ktrans by 10% or more
@@ -88,10 +89,11 @@ def fit_parker(times_s: np.ndarray, blood_mm: np.ndarray) -> tuple[np.ndarray, f
 
 
 def refined(aif: Aif) -> Aif:
-    """A coarsely sampled AIF, filled in with the shape of Parker's form. It still passes through every sample."""
+    """A coarsely sampled AIF, filled in with Parker's form. What that form misses is kept unless it is noise."""
     if np.median(np.diff(aif.times_s)) <= 2:
         return aif
     parameters, start_s = fit_parker(aif.times_s, aif.plasma_mm)
     times = np.arange(aif.times_s[0], aif.times_s[-1] + FINE_STEP_S, FINE_STEP_S)
     rest = aif.plasma_mm - parker_blood_mm(aif.times_s - start_s, parameters)
+    rest *= max(1 - (noise_sd(rest) / (rest.std() + 1e-12)) ** 2, 0)
     return Aif(times, parker_blood_mm(times - start_s, parameters) + np.interp(times, aif.times_s, rest))

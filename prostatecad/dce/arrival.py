@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prostatecad.dce.noise import noise_sd
 from prostatecad.dce.settings import TimingSettings
 from prostatecad.errors import InputError
 from prostatecad.imaging.volume import Volume
 
 MIN_FRAMES = 6
 _MIN_UPTAKE = 0.05
+_BOLUS_S, _MIN_JUMP = 40.0, 0.3  # within this time of arrival, a gland enhances by more than this
 _DURATION_LIMITS_S = (20, 7200)
 
 
@@ -52,11 +54,6 @@ def frame_times_s(series: Volume, settings: TimingSettings) -> np.ndarray:
     return times
 
 
-def noise_sd(curves: np.ndarray) -> np.ndarray:
-    """From second differences along the last axis, which a smooth curve hardly touches."""
-    return np.median(np.abs(np.diff(curves, 2)), axis=-1) / (0.6745 * np.sqrt(6))
-
-
 def find_arrival(times_s: np.ndarray, signal: np.ndarray, settings: TimingSettings) -> Arrival:
     """From a region's mean signal, unless the settings say. Refuses a curve with no uptake or no baseline."""
     count, time_s = settings.baseline_frames, settings.arrival_s
@@ -87,10 +84,10 @@ def _detect(times_s: np.ndarray, signal: np.ndarray, noise: float, count: int | 
     first = steep = int(np.flatnonzero(rises[:peak] < 0.25 * rises[peak])[-1]) + 1
     while first > 1 and signal[first - 1] > np.median(signal[: first - 1]) + max(2.5 * noise, 0.003 * rises[peak]):
         first -= 1
-    if count is None and first < 2:
+    if count is None and not _starts_flat(times_s, signal, first, noise):
         raise InputError(
-            "The signal rises from the first frame on, so the series may have no pre-contrast frame. "
-            "Give the whole series, or --baseline-frames 1 if the first frame is before contrast."
+            "The signal has no flat start followed by a bolus, so the series may have no pre-contrast frame. "
+            "Give the whole series, or say with --baseline-frames how many frames are before contrast."
         )
     if count is None and first > len(times_s) - 4:
         raise InputError("Contrast arrives in the last frames, so too few are left to fit. Give the whole series.")
@@ -99,6 +96,17 @@ def _detect(times_s: np.ndarray, signal: np.ndarray, noise: float, count: int | 
     slope = max((signal[top] - signal[first]) / max(times_s[top] - times_s[first], 1e-6), 1e-12)
     meets = times_s[first] - (signal[first] - np.median(signal[:first])) / slope
     return float(np.clip(meets, times_s[first - 1], times_s[first])), count or first
+
+
+def _starts_flat(times_s: np.ndarray, signal: np.ndarray, first: int, noise: float) -> bool:
+    """Whether frames before `first` are a baseline. A scan begun after the injection creeps up from its start."""
+    if first < 2:
+        return False
+    soon = max(int(np.searchsorted(times_s, times_s[first - 1] + _BOLUS_S, side="right")), first + 1)
+    baseline = np.median(signal[:first])
+    jump = signal[first:soon].max() - baseline
+    creep = np.polyfit(times_s[:first], signal[:first], 1)[0] * min(times_s[first - 1], _BOLUS_S)
+    return bool(jump > max(_MIN_JUMP * baseline, 8 * noise, 5 * creep))
 
 
 def _check_uptake(peak: float, baseline: float, noise: float) -> None:

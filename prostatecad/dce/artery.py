@@ -7,18 +7,19 @@ from scipy import ndimage
 
 from prostatecad.dce import constants
 from prostatecad.dce.aif import PARKER, parker_blood_mm
-from prostatecad.dce.arrival import noise_sd
 from prostatecad.dce.conversion import Sequence
 from prostatecad.dce.enhancement import Enhancement
-from prostatecad.dce.relaxation import concentration_from_enhancement, saturation
+from prostatecad.dce.noise import noise_sd
+from prostatecad.dce.relaxation import saturation
 
 _FIRST_PASS_S = (-15.0, 15.0)  # around the tissue's arrival
 _TAIL_FROM_S = 45.0  # after the peak, when the agent has mixed with all blood
 _MIN_VOLUME_ML = 0.15
 _TAIL_LIMITS = (0.5, 2.0)  # as a multiple of the population's
-_MAX_INFLOW = 8.0
+_MAX_INFLOW = 6.0
+_PULSES = np.geomspace(1, 3000, 200)
 _PEAK_TO_TAIL = (2.0, 25.0)
-_MAX_NOISE = 0.25  # of the tail
+_MAX_ERROR = 0.15  # of the peak in one frame, and of the tail in the mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +28,11 @@ class ArterialCurve:
     enhancement: np.ndarray
     blood_mm: np.ndarray | None = None  # None if the curve is unusable
     problem: str | None = None
-    inflow_factor: float | None = None  # by which the enhancement was raised, if it was
+    inflow_factor: float | None = None  # by which inflow had lowered the tail, if that was corrected
 
 
-def find_artery(curves: Enhancement) -> np.ndarray | None:
-    """The core of the largest body that fills as the bolus arrives and then empties, outside the slab's ends."""
+def find_artery(curves: Enhancement, gland: np.ndarray | None) -> np.ndarray | None:
+    """The core of the largest body that fills as the bolus arrives and then empties, outside the gland."""
     series, times = curves.series, curves.times_s
     reach = float(np.median(np.diff(times)))
     window = (times >= curves.arrival.time_s + _FIRST_PASS_S[0]) & (
@@ -41,6 +42,8 @@ def find_artery(curves: Enhancement) -> np.ndarray | None:
     before, late = (series.array[frames].mean(axis=0, dtype=np.float32) for frames in (early, times >= times[-3]))
     peak = series.array[window].max(axis=0).astype(np.float32)
     score = np.nan_to_num(np.where(peak - before > 1.3 * (late - before), peak - np.maximum(before, late), 0))
+    if gland is not None:
+        score[gland] = 0
     smooth = ndimage.gaussian_filter(score, 1.0 / np.array(series.spacing_mm[::-1]))
     bodies, count = ndimage.label(smooth > 0.3 * smooth.max(), np.ones((3, 3, 3)))
     if not count:
@@ -61,8 +64,8 @@ def measure_artery(
 ) -> ArterialCurve:
     """Blood concentration in the voxels, or the reason why their curve cannot be trusted.
 
-    Unsaturated blood flowing into the slab adds a constant to the signal, which scales the enhancement down. A tail
-    far below the population's reveals that, and gives the factor to undo it.
+    Blood that has just entered the slab is too bright before contrast, which lowers its enhancement. A tail far below
+    the population's reveals that, and tells how many excitations the blood has met.
     """
     times = curves.times_s
     signal = np.nanmean(curves.series.array[:, voxels], axis=1, dtype=float)
@@ -81,26 +84,41 @@ def measure_artery(
     if tail.sum() < 3 or times[peak] > curves.arrival.time_s + 30:
         return unusable(f"it peaks at {times[peak]:.0f} s, too late for an artery or for this scan's length")
     late = enhancement[tail].mean()
-    if not noise_sd(enhancement) < _MAX_NOISE * late:
+    noise = noise_sd(enhancement)
+    if not (
+        noise < _MAX_ERROR * enhancement[peak] and noise * np.sqrt(1 / len(before) + 1 / tail.sum()) < _MAX_ERROR * late
+    ):
         return unusable("it is too noisy")
 
-    t1_ms = constants.at_field(constants.BLOOD_T1_MS, sequence.field_t)
-    acquisition = sequence.tr_ms, sequence.flip_angle_deg
-
-    def blood(factor: float) -> np.ndarray:
-        return concentration_from_enhancement(factor * enhancement, t1_ms, *acquisition, sequence.relaxivity)
-
     usual_mm = dose_scale * parker_blood_mm(times[tail] - times[peak] + 60 * PARKER[2])
-    level, factor = np.mean(blood(1)[tail]) / usual_mm.mean(), None
+    pulses, factor = np.inf, None
+    level = np.mean(_blood_mm(enhancement[tail], pulses, sequence)) / usual_mm.mean()
     if level < _TAIL_LIMITS[0]:
-        shortened_ms = 1 / (1 / t1_ms + sequence.relaxivity * usual_mm / 1000)
-        factor = float(np.mean(saturation(shortened_ms, *acquisition) / saturation(t1_ms, *acquisition) - 1) / late)
+        tails = _blood_enhancement(usual_mm, _PULSES[:, None], sequence).mean(axis=1)
+        pulses, factor = float(np.exp(np.interp(late, tails, np.log(_PULSES)))), float(tails[-1] / late)
     if level > _TAIL_LIMITS[1] or (factor or 1) > _MAX_INFLOW:
         return unusable(f"its tail is {level:.2g} times the population's")
-    blood_mm = blood(factor or 1)
+    blood_mm = _blood_mm(enhancement, pulses, sequence)
     if np.isnan(blood_mm).any():
         return unusable("its peak is beyond the signal's range")
     ratio = blood_mm.max() / blood_mm[tail].mean()
     if not _PEAK_TO_TAIL[0] <= ratio <= _PEAK_TO_TAIL[1]:
         return unusable(f"its peak is {ratio:.1f} times its tail, which is not the shape of a first pass")
     return ArterialCurve(voxels, enhancement, blood_mm, inflow_factor=factor)
+
+
+def _blood_enhancement(blood_mm: np.ndarray, pulses: float | np.ndarray, sequence: Sequence) -> np.ndarray:
+    """Of blood that has met this many excitations since it entered the slab."""
+    native_per_ms = 1 / constants.at_field(constants.BLOOD_T1_MS, sequence.field_t)
+
+    def signal(r1_per_ms: float | np.ndarray) -> np.ndarray:
+        steady = saturation(1 / r1_per_ms, sequence.tr_ms, sequence.flip_angle_deg)
+        kept = np.exp(-sequence.tr_ms * r1_per_ms) * np.cos(np.radians(sequence.flip_angle_deg))
+        return steady + (1 - steady) * kept**pulses
+
+    return signal(native_per_ms + sequence.relaxivity * blood_mm / 1000) / signal(native_per_ms) - 1
+
+
+def _blood_mm(enhancement: np.ndarray, pulses: float, sequence: Sequence) -> np.ndarray:
+    table_mm = np.concatenate([[-0.3 / sequence.relaxivity, 0], np.geomspace(0.002, 30, 1000)])
+    return np.interp(enhancement, _blood_enhancement(table_mm, pulses, sequence), table_mm, right=np.nan)

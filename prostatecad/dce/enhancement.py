@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prostatecad.dce.arrival import Arrival, find_arrival, frame_times_s, noise_sd
+from prostatecad.dce.arrival import Arrival, find_arrival, frame_times_s
+from prostatecad.dce.noise import noise_sd
 from prostatecad.dce.settings import TimingSettings
 from prostatecad.dce.status import Status, flag
 from prostatecad.errors import InputError
@@ -42,14 +43,14 @@ def enhancement_of(
     if not mask.any():
         raise InputError("The DCE series is blank." if gland is None else "The gland mask is empty.")
     signal = _curves(series, mask)
-    arrival = find_arrival(times, _mean_curve(signal), settings)
+    arrival = find_arrival(times, _mean_curve(signal, gland is None), settings)
     motion = None
     if settings.motion_correction:
         from prostatecad.dce.motion import correct_motion  # brings in scipy.ndimage, which is slow to import
 
         series, motion = correct_motion(series, mask, arrival, progress)
         signal = _curves(series, mask)
-        arrival = find_arrival(times, _mean_curve(signal), settings)
+        arrival = find_arrival(times, _mean_curve(signal, gland is None), settings)
 
     before, after = signal[:, arrival.baseline], signal[:, arrival.baseline.stop :]
     baseline, noise = before.mean(axis=1), noise_sd(signal)
@@ -74,10 +75,19 @@ def _curves(series: Volume, mask: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(series.array[:, mask].T, dtype=np.float32)
 
 
-def _mean_curve(signal: np.ndarray) -> np.ndarray:
+def _mean_curve(signal: np.ndarray, best_only: bool) -> np.ndarray:
+    """With `best_only`, of the twentieth of the voxels that enhance most: fat would drown them."""
     whole = np.isfinite(signal).all(axis=1)
     if not whole.any():
         raise InputError("Every voxel of the mask lacks a value in some frame of the DCE series.")
+    if best_only:
+        level = np.abs(signal.mean(axis=1))
+        level += 0.25 * level[whole].mean() + 1e-30  # or dark voxels would win by their noise
+        tissue, shape = whole, np.arange(signal.shape[1], dtype=np.float32)
+        for _ in range(3):
+            likeness = signal @ (shape - shape.mean()) / level
+            whole = tissue & (likeness >= np.percentile(likeness[tissue], 95))
+            shape = signal[whole].mean(axis=0)
     return signal.mean(axis=0, dtype=float, where=whole[:, None])
 
 

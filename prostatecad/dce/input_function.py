@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from prostatecad.dce.aif import PARKER_DOSE_MMOL_PER_KG, Aif, parker_aif, refined
 from prostatecad.dce.conversion import Sequence
 from prostatecad.dce.enhancement import Enhancement
@@ -54,20 +52,22 @@ def input_function(
     if exam.artery is not None or settings.aif == "auto":
         from prostatecad.dce.artery import find_artery, measure_artery  # brings in scipy.ndimage
 
-        voxels = find_artery(curves) if exam.artery is None else place_mask(exam.artery, curves.series, "artery")
+        if exam.artery is None:
+            voxels = find_artery(curves, None if exam.gland is None else curves.mask)
+        else:
+            voxels = place_mask(exam.artery, curves.series, "artery")
         if voxels is None or not voxels.any():
             why = "No artery was found. "
         elif (artery := measure_artery(curves, voxels, sequence, dose_scale)).blood_mm is None:
             why = f"The arterial curve is not used: {artery.problem}. "
         else:
-            assumed = [
-                f"Inflow or partial volume had lowered the artery's enhancement {factor:.1f}-fold. It was scaled "
-                "until its "
-                f"tail met Parker's for {settings.dose_mmol_per_kg:g} mmol/kg."
-                for factor in (artery.inflow_factor,)
-                if factor
-            ]
-            plasma_mm = np.maximum(artery.blood_mm, 0) / (1 - settings.haematocrit)
+            assumed = []
+            if artery.inflow_factor:
+                assumed.append(
+                    f"Inflow had lowered the artery's late enhancement {artery.inflow_factor:.1f}-fold. It was "
+                    f"corrected so that its tail meets Parker's for {settings.dose_mmol_per_kg:g} mmol/kg."
+                )
+            plasma_mm = artery.blood_mm / (1 - settings.haematocrit)
             return InputFunction(refined(Aif(curves.times_s, plasma_mm)), "artery", artery, assumed)
     aif = parker_aif(end_s + 60, settings.haematocrit, scale=dose_scale)
     note = f"{why}The AIF is Parker's population curve for {settings.dose_mmol_per_kg:g} mmol/kg."

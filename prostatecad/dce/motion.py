@@ -37,9 +37,7 @@ def correct_motion(series: Volume, mask: np.ndarray, arrival: Arrival, progress:
             done += 1
             image = matcher.blurred(corrected[frame][box])
             pose = matcher.align(image, (before, recent), pose)
-            if (distance := matcher.displacement_mm(pose)) < _STILL_MM:
-                pose = np.eye(4)
-            else:
+            if (distance := matcher.displacement_mm(pose)) >= _STILL_MM:
                 corrected[frame], moved_mm[frame] = _moved(corrected[frame], grid, pose), distance
             recent = (1 - _MEMORY) * recent + _MEMORY * matcher.sample(image, pose)
             if frame < anchor and frame >= arrival.baseline.start:
@@ -75,7 +73,7 @@ class _Matcher:
     def align(self, image: np.ndarray, templates: tuple[np.ndarray, np.ndarray], pose: np.ndarray) -> np.ndarray:
         """Gauss-Newton steps on the difference from the local blend, with outlying voxels weighted down."""
         start = pose
-        for _ in range(15):
+        for _ in range(25):
             current = self.sample(image, pose)
             blend = self._blend(current, *templates)
             by_index = [
@@ -91,7 +89,7 @@ class _Matcher:
             change[:3, :3] = Rotation.from_rotvec(step[3:]).as_matrix()
             change[:3, 3] = self._centre - change[:3, :3] @ self._centre + step[:3]
             pose = pose @ change
-            if self.displacement_mm(change) < 0.03:
+            if self.displacement_mm(change) < 0.01:
                 break
         return pose if self.displacement_mm(pose) <= _REACH_MM else start
 

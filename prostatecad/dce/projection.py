@@ -6,6 +6,7 @@ space of about twenty dimensions; curves are projected into it once, and the sea
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,7 +17,8 @@ EXACT_RATES = np.geomspace(*KEP_LIMITS_PER_MIN, 65)
 
 _TABLE = 1025
 _COARSE = 32  # table rows between the points of the first search
-_CHUNK = 1024  # curves at a time, so that the search stays in cache
+_FRACTIONS = tuple(0.5**n for n in range(8))
+_CHUNK = 2048  # curves at a time, so that the search stays in cache
 
 
 @functools.cache
@@ -76,46 +78,49 @@ class Projection:
 
     def _solve(self, curves: np.ndarray) -> tuple[np.ndarray, ...]:
         y = curves @ self._basis
-        py = y @ self._p
-        if self._searches:
-            row = self._best_row(y, py)
-            below = np.minimum(row.astype(int), _TABLE - 2)
-            f = self._f.take(below, axis=0)
-            f += (row - below)[:, None] * (self._f.take(below + 1, axis=0) - f)
-            kep = _kep(row)
-            limit = np.minimum(kep, KTRANS_LIMIT_PER_MIN)
+        py, total = y @ self._p, _dot(curves, curves)
+        if not self._searches:
+            kep = np.zeros(len(y))
+            ktrans, vp, explained = self._linear(y @ self._f[0], py, self._ff, self._fp, KTRANS_LIMIT_PER_MIN)
         else:
-            f, kep, limit = np.broadcast_to(self._f, y.shape), np.zeros(len(y)), np.array(KTRANS_LIMIT_PER_MIN)
-        ktrans, vp, explained = self._linear(_dot(f, y), py, _dot(f, f), f @ self._p, limit)
-        return ktrans, kep, vp, np.maximum(_dot(curves, curves) - explained, 0)
+            row, expected = self._best_row(y, py)
+            ktrans, vp, explained = self._between_rows(row, y, py)
+            # Where a parameter meets its limit the score has a corner, which a parabola misses.
+            missed = np.abs(explained - expected) > 1e-5 * (total - explained) + 1e-9 * total
+            if (edge := np.flatnonzero(missed | (ktrans > 0.97 * _kep(row)))).size:
+                some = y[edge], py[edge]
+                row[edge] = _climb(
+                    lambda rows: self._between_rows(rows, *some)[2], row[edge], explained[edge], _FRACTIONS
+                )[0]
+                ktrans[edge], vp[edge], explained[edge] = self._between_rows(row[edge], *some)
+            kep = _kep(row)
+        return ktrans, kep, vp, np.maximum(total - explained, 0)
 
-    def _best_row(self, y: np.ndarray, py: np.ndarray) -> np.ndarray:
-        """The fractional table row that explains most: a coarse grid, then the bracket halved, then a parabola."""
+    def _between_rows(self, row: np.ndarray, y: np.ndarray, py: np.ndarray) -> tuple[np.ndarray, ...]:
+        below = np.minimum(row.astype(int), _TABLE - 2)
+        f = self._f.take(below, axis=0)
+        f += (row - below)[:, None] * (self._f.take(below + 1, axis=0) - f)
+        return self._linear(_dot(f, y), py, _dot(f, f), f @ self._p, np.minimum(_kep(row), KTRANS_LIMIT_PER_MIN))
+
+    def _best_row(self, y: np.ndarray, py: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best fractional table row and its score, from a coarse grid, a halved bracket and a parabola."""
 
         def score(rows: np.ndarray) -> np.ndarray:
-            rows = rows.clip(0, _TABLE - 1)
             fy = _dot(self._f.take(rows, axis=0), y)
             return self._linear(fy, py, self._ff.take(rows), self._fp.take(rows), self._limit.take(rows))[2]
 
         grid = slice(None, None, _COARSE)
-        scores = self._linear(
-            self._f[grid] @ y.T, py, self._ff[grid, None], self._fp[grid, None], self._limit[grid, None]
-        )[2]
-        row, best = scores.argmax(axis=0) * _COARSE, scores.max(axis=0)
-        step = _COARSE // 2
-        while step > 1:
-            left, right = score(row - step), score(row + step)
-            better = np.maximum(left, right)
-            row = (row + np.where(better > best, np.where(right > left, step, -step), 0)).clip(0, _TABLE - 1)
-            best = np.maximum(best, better)
-            step //= 2
-        left, right = score(row - 1), score(row + 1)
+        tables = self._ff[grid, None], self._fp[grid, None], self._limit[grid, None]
+        scores = self._linear(self._f[grid] @ y.T, py, *tables)[2]
+        row, best = _climb(score, scores.argmax(axis=0) * _COARSE, scores.max(axis=0), (16, 8, 4, 2))
+        left, right = score(np.maximum(row - 1, 0)), score(np.minimum(row + 1, _TABLE - 1))
         bend = np.maximum(2 * best - left - right, 1e-300)
         inside = (row > 0) & (row < _TABLE - 1)
-        return row + inside * np.clip(right - left, -2 * bend, 2 * bend) / (2 * bend)
+        offset = inside * np.clip(right - left, -2 * bend, 2 * bend) / (2 * bend)
+        return row + offset, best + offset * (right - left - bend * offset) / 2
 
     def _linear(
-        self, fy: np.ndarray, py: np.ndarray, ff: np.ndarray, fp: np.ndarray, limit: np.ndarray
+        self, fy: np.ndarray, py: np.ndarray, ff: np.ndarray, fp: np.ndarray, limit: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Ktrans, vp and the sum of squares they explain. With two unknowns, clipping each in turn is exact."""
         shared = fp / self._pp
@@ -125,6 +130,17 @@ class Projection:
         rest = fy - fp * vp
         ktrans = _clip(rest / (ff + 1e-100), limit)
         return ktrans, vp, ktrans * (2 * rest - ff * ktrans) + vp * (2 * py - self._pp * vp)
+
+
+def _climb(
+    score: Callable[[np.ndarray], np.ndarray], row: np.ndarray, best: np.ndarray, steps: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Try each step to either side, and keep the best row and its score."""
+    for step in steps:
+        for trial in (np.maximum(row - step, 0), np.minimum(row + step, _TABLE - 1)):
+            found = score(trial)
+            row, best = np.where(found > best, trial, row), np.maximum(found, best)
+    return row, best
 
 
 def _clip(values: np.ndarray, high: np.ndarray | float) -> np.ndarray:

@@ -51,7 +51,7 @@ def read_mask(path: str | Path, role: str, reference: Grid | None = None) -> Vol
 
 
 def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bool]:
-    """The segments, and whether the file names them."""
+    """The segments, and whether they are named ones among which nobody has chosen yet."""
     path, wanted = split_selector(Path(source))
     existing(path)
     if is_image_file(path):
@@ -71,7 +71,7 @@ def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bo
         raise InputError(
             f"{path.name} has no segment {wanted!r}. It has: {', '.join(s.name for s in segments) or 'none'}."
         )
-    return chosen, named
+    return chosen, False
 
 
 def _seg_nrrd(volume: Volume, metadata: dict[str, str]) -> list[Segment]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from prostatecad import __version__
 from prostatecad.errors import InputError
-from prostatecad.results import _plain
+from prostatecad.results import plain
 
 MODEL_FILE = "model.pcad"
 FORMAT = "prostatecad-model"
@@ -53,7 +53,7 @@ class ModelFile:
         header = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         header |= {"format": FORMAT, "format_version": FORMAT_VERSION, "arrays": list(self.arrays)}
         with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(_entry(_HEADER), json.dumps(_plain(header), indent=1, allow_nan=False))
+            archive.writestr(_entry(_HEADER), json.dumps(plain(header), indent=1, allow_nan=False))
             for name, array in self.arrays.items():
                 with archive.open(_entry(f"{name}.npy"), "w") as member:
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

@@ -35,7 +35,7 @@ def draw_overview(maps: DceMaps, segments: list[SegmentSummary], path: Path) -> 
     # Placed by hand: automatic layout would double the time that the whole command takes to draw this.
     figure = style.new_figure(12, 9)
     figure.set_layout_engine("none")
-    top = figure.add_gridspec(2, 4, left=0.02, right=0.96, top=0.96, bottom=0.42, wspace=0.22, hspace=0.14)
+    top = figure.add_gridspec(2, 4, left=0.02, right=0.94, top=0.96, bottom=0.42, wspace=0.32, hspace=0.14)
     bottom = figure.add_gridspec(
         1, 3 + (maps.input.artery is not None), left=0.06, right=0.98, top=0.36, bottom=0.16, wspace=0.28
     )
@@ -109,5 +109,5 @@ def _input(axes: Axes, maps: DceMaps) -> None:
     if artery is not None:
         inset = axes.inset_axes((0.5, 0.48, 0.48, 0.38))
         inset.plot(times, artery.enhancement, ".-", color=style.GREY, markersize=2, linewidth=0.7)
-        inset.set_title("Artery's enhancement" + (", not used" if artery.problem else ""), fontsize=7)
+        inset.set_title("Artery, not used" if artery.problem else "Artery's enhancement", fontsize=7)
         inset.tick_params(labelsize=6)
