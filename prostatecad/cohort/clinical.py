@@ -18,16 +18,23 @@ _NO = {"0", "no", "n", "false", "f", "negative", "neg", "absent", "nein", "nee",
 
 def text_key(text: str) -> str:
     """What two spellings of one patient ID or category share. Leading zeros count; case and spaces do not."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(\d+)\.0$", r"\1", key)
 
 
 def patient_column(sheet: Sheet) -> str | None:
     """The column that names the patient, if there is one. Of several, the one that joins the most rows."""
     for role in ("patient", "case"):
-        if found := [name for name in sheet.with_role(role) if not all(map(is_blank, sheet.texts(name)))]:
+        # A column of yes and no that is called "case" or "patient" tells cases from controls.
+        if found := [name for name in sheet.with_role(role) if not _is_yes_no(sheet.texts(name))]:
             ids = [name for name in found if "name" not in name.casefold()] or found
             return min(ids, key=lambda name: len(set(sheet.texts(name))))
     return None
+
+
+def _is_yes_no(texts: list[str]) -> bool:
+    words = {text_key(text) for text in texts if not is_blank(text)}
+    return not words or (len(texts) > 2 and len(words) == 2 and words <= _YES | _NO)
 
 
 def match_patients(wanted: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -72,6 +79,8 @@ def grade_scale(sheet: Sheet, name: str) -> Scale | None:
     if isup and not (gleason and "isup" in title):
         return "isup"
     scores = any(re.fullmatch(r"(?:[6-9]|10)(?:\.0+)?", text) for text in sheet.texts(name))
+    if scores and gleason and not isup:
+        return "gleason score"
     return "gleason" if scores or (gleason and not isup) else None
 
 
@@ -94,14 +103,15 @@ def stages(sheet: Sheet, name: str) -> list[Stage | None]:
 
 
 def measurements(sheet: Sheet, name: str) -> list[float]:
-    """As `numbers`, but a negative PSA, such as the missing-value code -99, is refused."""
+    """As `numbers`, but a missing-value code such as -99 among PSA values is refused."""
     values = numbers(sheet, name)
-    if has_role(sheet.column(name), "psa"):
+    # Negative fractions show that the column is centred or in logarithms.
+    if has_role(sheet.column(name), "psa") and all(value.is_integer() for value in values if value < 0):
         for number, value in zip(sheet.row_numbers, values, strict=True):
             if value < 0:
                 raise InputError(
-                    f"Row {number}, column {sheet.column(name)}: a PSA of {value:g} is impossible. Leave it empty if "
-                    "it is unknown, or rename the column if it is transformed."
+                    f"Row {number}, column {sheet.column(name)}: a PSA of {value:g} is impossible. "
+                    "Leave the cell empty if it is unknown."
                 )
     return values
 

@@ -17,7 +17,7 @@ from prostatecad.learning.grades import ENDPOINTS, is_blank, parse_grade
 from prostatecad.learning.risk_groups import RISK_GROUPS, parse_stage
 
 MAX_LEVELS = 12
-_WRITTEN_GRADE = re.compile(r"\d ?\+ ?\d|\b7 ?[ab]\b|isup|gleason|\bg[gs] ?\d|grade group", re.I)
+_WRITTEN_GRADE = re.compile(r"(?<![=\d])\d ?\+ ?\d|\b7 ?[ab]\b|isup|gleason|\bg[gs] ?\d|grade group", re.I)
 
 
 @dataclass(frozen=True)
@@ -104,21 +104,20 @@ def model_table(
     """Rows that lack the outcome or a predictor are dropped. `categorical` and `log` name some of `predictors`."""
     columns = {name: read_predictor(sheet, name, categorical=name in categorical) for name in predictors}
     patients = read_patients(sheet, patient_column)
-    dropped, first_seen = {}, dict[tuple[str, ...], int]()
+    dropped = {}
     for index, number in enumerate(sheet.row_numbers):
         lacking = ["outcome"] * (labels[index] is None)
         lacking += [name for name, values in columns.items() if values[index] is None or values[index] != values[index]]
-        original = first_seen.setdefault((patients[index], *sheet.rows[index]), number)
         if lacking:
             dropped[number] = f"no {', '.join(lacking)}"
-        elif original != number:
-            dropped[number] = f"repeats row {original}"
     used = [index for index, number in enumerate(sheet.row_numbers) if number not in dropped]
     if not used:
         reason = collections.Counter(dropped.values()).most_common(1)[0][0]
         raise InputError(f"No row has the outcome and every predictor. The commonest gap: {reason}.")
     if unnamed := [sheet.row_numbers[index] for index in used if not patients[index]]:
         raise InputError(f"Row {unnamed[0]} names no patient. Fill in the patient on every row.")
+    if copies := len(used) - len({(patients[index], *sheet.rows[index]) for index in used}):
+        sheet.assume(f"{copies} rows that repeat another row of their patient exactly are separate observations.")
     encoded = [_encode(name, [values[index] for index in used], name in log) for name, values in columns.items()]
     row_numbers = [sheet.row_numbers[index] for index in used]
     for predictor, values in encoded:
@@ -127,6 +126,10 @@ def model_table(
             raise InputError(
                 f"Row {number}, column {predictor.name}: {min(values):g} has no logarithm. Leave out --log."
             )
+        for level, count in collections.Counter(values if predictor.levels else ()).items():
+            if count == 1:
+                number = row_numbers[values.index(level)]
+                sheet.assume(f"The category of {predictor.name} that only row {number} has is no typing error.")
     X = np.array([values for _, values in encoded], float).T
     y = np.array([labels[index] for index in used], int)
     return ModelTable([predictor for predictor, _ in encoded], X, y, np.array(patients)[used], row_numbers, dropped)
@@ -164,21 +167,26 @@ def _level_order(level: str) -> tuple[int, list[str | float]]:
 
 
 def _categories(texts: list[str]) -> list[str | None]:
-    """Spellings that differ in case or spaces become the commonest of them."""
+    """Spellings that differ in case, spaces or a full stop become the commonest of them."""
     spelling: dict[str, str] = {}
     for text, _ in collections.Counter(texts).most_common():
-        spelling.setdefault(clinical.text_key(text), " ".join(text.split()))
-    return [None if is_blank(text) else spelling[clinical.text_key(text)] for text in texts]
+        spelling.setdefault(_level_key(text), " ".join(text.split()))
+    return [None if is_blank(text) else spelling[_level_key(text)] for text in texts]
 
 
 def _level_key(text: str) -> str:
-    return f"{parse_number(text):g}" if re.fullmatch(r"\d+(?:[.,]0{1,2})?", text) else clinical.text_key(text)
+    return (
+        f"{parse_number(text):g}" if re.fullmatch(r"\d+(?:[.,]0{1,2})?", text) else clinical.text_key(text).rstrip(".")
+    )
 
 
 def _holds_grades(name: str, values: list[str]) -> bool:
+    """Whether its name or its notation says so, and most of its values are grades."""
     named = re.search(r"isup|gleason", name, re.I) and not re.search(r"%|percent|pct|density|volume|length", name, re.I)
     graded = has_role(name, "grade") and any(re.search(r"\d", value) for value in values)
-    return bool(named or graded or any(_WRITTEN_GRADE.search(value) for value in values))
+    if not (named or graded or any(_WRITTEN_GRADE.search(value) for value in values)):
+        return False
+    return 2 * sum(_all_parse([value], parse_grade) for value in values) > len(values)
 
 
 def _all_parse(values: list[str], parse: Callable[[str], object]) -> bool:

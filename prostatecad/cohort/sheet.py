@@ -14,16 +14,19 @@ import charset_normalizer
 
 from prostatecad.errors import InputError
 from prostatecad.job import split_selector
-from prostatecad.learning.grades import is_blank
 from prostatecad.tables import cell_text
 
 T = TypeVar("T")
 MAX_BYTES = 100_000_000
+MAX_ROWS = 100_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets write, in order of preference
 _TOP = 40  # rows in which the header is looked for
-_SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|median|sd|std|min|max|count|n)\W*")
+_SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|median|sd|std|min|max|count)\W*")
+_UNIT = re.compile(r"[(\[].*[)\]]|years?|[nuµ]g/m?l(?:/\w+)?|ml|cc|cm3|mm|%|-", re.I)
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
 _ROLES = {
-    "patient": r"(?:patient|pat|pt|subject|participant|person)(?:id|no|nr|number|code|name)?|pid|mrn|prox?id",
+    "patient": r"(?:anon|pseudo)?(?:patient(?:en)?|paciente|pat|subj(?:ect)?|participant|person)"
+    r"(?:id|no|nr|num|number|nummer|code|name|identifier)?|pt(?:id|no|nr)|idpatient|pid|mrn|prox?id",
     "case": r"id|case(?:id|no|nr|number)?|(?:record|study)id|name",
     "psa": r"(?:i|t|initial|total|preop|baseline|serum)?psa(?:value|level)?(?:ngml|[uμ]gl)?",
     "stage": r"(?:clinical|c)?(?:t|tnm|tumou?r)?stage|c?t|c?tnm|clinicalt|stagec?t",
@@ -128,7 +131,11 @@ def clean_cell(text: str) -> str:
 
 
 def _read_csv(content: bytes, name: str, wanted: set[str]) -> list[list[str]]:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    # Its own ranking judges prose, and takes a table with a few UTF-8 symbols for Windows text.
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{name} is not text that can be read. Save it as XLSX, or as CSV in UTF-8.")
 
@@ -142,23 +149,28 @@ def _read_csv(content: bytes, name: str, wanted: set[str]) -> list[list[str]]:
 
     grid: list[list[str]] = []
     try:
-        for row in rows(max("\t;,|", key=fit), False):
-            if any(cell.count("\n") > 1 and cell.count("\n") * (len(row) - 1) < len(cell) > 500 for cell in row):
-                raise csv.Error("a quote swallows the rows below")
+        delimiter = max("\t;,|", key=fit)
+        # A quote that is never closed swallows the rows below, so a cell of several lines must be quoted properly.
+        several_lines = any("\n" in cell or "\r" in cell for row in rows(delimiter, False) for cell in row)
+        for row in rows(delimiter, several_lines):
             grid.append([clean_cell(cell) for cell in row])
     except csv.Error as error:
-        raise InputError(f"Row {len(grid) + 1} of {name} has a quotation mark that is never closed.") from error
+        raise InputError(
+            f"{name} has a misplaced quotation mark in or after row {len(grid) + 1}. Remove it."
+        ) from error
     return grid
 
 
 def _find_header(grid: Sequence[Sequence[str]], wanted: set[str]) -> tuple[int, int]:
     """The header's index, and how many of its names are familiar. Titles have fewer words than it; data, no more."""
 
-    def familiar(cell: str) -> int:
-        return 10 * (name_key(cell) in wanted) + any(has_role(cell, role) for role in _ROLES)
+    def familiar(row: set[str]) -> int:
+        usual = sum(any(has_role(cell, role) for role in _ROLES) for cell in row)
+        numeric = sum(cell.lstrip("-")[:1].isdigit() for cell in row)
+        return 10 * sum(name_key(cell) in wanted for cell in row) + max(0, usual - numeric)
 
     top = [set(row) for row in grid[:_TOP]]
-    known = [sum(map(familiar, row)) if len(row - {""}) > 1 else 0 for row in top]
+    known = [familiar(row) if len(row - {""}) > 1 else 0 for row in top]
     words = [sum(any(map(str.isalpha, cell)) for cell in row) for row in top]
     rivals = [index for index in range(len(top)) if known[index] == max(known)]
     most = max(words[index] for index in rivals)
@@ -172,13 +184,16 @@ def _table(grid: list[list[str]], start: int, name: str, *, strict: bool) -> She
     header[0] = header[0].removeprefix("#").strip() or header[0]
     body = [(number, row) for number, row in enumerate(grid[start + 1 :], start + 2) if any(row)]
     usual = collections.Counter(len(row) for _, row in body).most_common(1)
+    if len(body) > MAX_ROWS:
+        raise InputError(f"{name} has {len(body):,} rows, and the limit is {MAX_ROWS:,}.")
+    summaries = _summary_labels(row for _, row in body)
     rows: list[list[str]] = []
     numbers, skipped = [], []
     for number, row in body:
         filled = [cell for cell in row if cell]
-        if row[: len(header)] == grid[start] or all(re.fullmatch(r"[-=:_]{3,}", cell) for cell in filled):
+        if row[: len(header)] == grid[start] or all(re.fullmatch(r"[-=:_]{3,}|```\w*", cell) for cell in filled):
             continue
-        if _is_aside(row, filled, len(header), first=not rows):
+        if filled[0].casefold() in summaries or _is_remark(filled, len(header), first=not rows):
             skipped.append(number)
         elif strict and len(row) > len(header) and (any(row[len(header) :]) or len(row) > usual[0][0]):
             raise InputError(
@@ -198,14 +213,15 @@ def _table(grid: list[list[str]], start: int, name: str, *, strict: bool) -> She
     return sheet
 
 
-def _is_aside(row: list[str], filled: list[str], width: int, *, first: bool) -> bool:
-    """A total, a row of units under the header, or a note."""
-    if filled[0].startswith("#") and not is_blank(filled[0]) and not filled[0][1:2].isdigit():
-        return True
-    if _SUMMARY.fullmatch(filled[0].casefold()) and len(filled[0]) > 2 and filled[0] in row[:2]:
-        return True
-    if first and all(
-        re.fullmatch(r"[(\[].*[)\]]|years?|[nuµ]g/m?l(?:/\w+)?|ml|cc|cm3|mm|%|-", cell, re.I) for cell in filled
-    ):
+def _summary_labels(rows: Iterable[list[str]]) -> set[str]:
+    """First cells that label a summary. One that recurs is a category, and Max without Min is a name."""
+    counts = collections.Counter(next(filter(None, row)).casefold() for row in rows)
+    labels = {word for word, count in counts.items() if _SUMMARY.fullmatch(word) and (count == 1 or "sub" in word)}
+    return labels if {"min", "max"} <= labels else labels - {"min", "max"}
+
+
+def _is_remark(filled: list[str], width: int, *, first: bool) -> bool:
+    """A comment, a note, or a row of units under the header."""
+    if filled[0].startswith("# ") or (first and all(map(_UNIT.fullmatch, filled))):
         return True
     return width > 2 and len(filled) == 1 and len(filled[0].split()) > 2

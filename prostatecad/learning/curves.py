@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, sparse, special, stats
 
 from prostatecad.learning.held_out import HeldOut
 from prostatecad.learning.metrics import QUANTILE, UNDEFINED, Estimate, rate, share_interval
@@ -32,17 +32,17 @@ def roc(held: HeldOut) -> Roc:
     """The band resamples patients. Scores are binned first, so millions of voxels cost one sort."""
     step = np.unique(np.ceil(-held.ranks * _ROC_STEPS), return_inverse=True)[1] + 1
     shape = (held.patient.max() + 1, step.max() + 1)
-    cell = np.ravel_multi_index((held.patient, step), shape)
-    hits, alarms = (
-        np.bincount(cell[side], minlength=shape[0] * shape[1]).reshape(shape).cumsum(1, dtype=float)
+    # The Bayesian bootstrap's weights are never zero, so no resample loses a class.
+    weights = np.random.default_rng(0).exponential(size=(shape[0], _ROC_RESAMPLES + 1))
+    weights[:, 0] = 1
+    totals = (
+        (sparse.csr_array((np.ones(side.sum()), (step[side], held.patient[side])), shape[::-1]) @ weights).cumsum(0).T
         for side in (held.y, ~held.y)
     )
-    # The Bayesian bootstrap's weights are never zero, so no resample loses a class.
-    weights = np.vstack([np.ones(shape[0]), np.random.default_rng(0).exponential(size=(_ROC_RESAMPLES, shape[0]))])
-    tpr, fpr = (counts / counts[:, -1:] for counts in (weights @ hits, weights @ alarms))
+    tpr, fpr = (counts / counts[:, -1:] for counts in totals)
     grid = np.arange(101) / 100
     at_grid = np.array([np.interp(grid + 1e-12, x, y) for x, y in zip(fpr, tpr, strict=True)]).clip(0, 1)
-    positive = int(np.count_nonzero(hits[:, -1]))
+    positive = len(np.unique(held.patient[held.y]))
     band = tuple(
         share_interval(float(value), variance if 0 < value < 1 else 0, positive, shape[0], held.refit_share)
         for value, variance in zip(at_grid[0], at_grid[1:].var(0), strict=True)

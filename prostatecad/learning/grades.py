@@ -9,7 +9,7 @@ from typing import Literal
 
 from prostatecad.errors import InputError
 
-Scale = Literal["isup", "gleason"]
+Scale = Literal["isup", "gleason", "gleason score"]  # plain "gleason" may be a pattern or a score
 EndpointName = Literal["cancer", "isup2", "isup3", "isup4", "pattern4"]
 
 _BLANKS = {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "nd", "n.d.", "n/d", "k.a.", "unknown", "unk", "missing"}
@@ -166,12 +166,15 @@ def _one_grade(text: str, scale: Scale | None) -> Grade:
 
 
 def _of_number(number: int, letter: str, scale: Scale | None) -> tuple[int, int]:
-    if number <= 5 and scale != "gleason":
+    if number <= 5 and scale in (None, "isup"):
         return number, number
     if scale == "isup":
         raise ValueError("is not an ISUP grade group")
-    # "Gleason 4" may be a pattern, or a score from before 2005.
-    return (1, 5) if number in (4, 5) else _of_sum(number, letter)
+    if number in (4, 5) and scale == "gleason":  # a pattern, or a score from before 2005
+        return 1, 5
+    if number in (1, 2):
+        raise ValueError("is not a Gleason score; in a column of grade groups, put ISUP in the title")
+    return _of_sum(number, letter)
 
 
 def _of_sum(total: int, letter: str) -> tuple[int, int]:

@@ -52,10 +52,13 @@ def auc(held: HeldOut) -> Estimate:
     chance. They are pooled only where folds hold one patient.
     """
     value, influence = _auc_influence(held)
-    positive, negative = (len(np.unique(held.patient[side])) for side in (held.y, ~held.y))
-    # With no discordant pair there is no variance to measure; a rank sum of chance has this effective size.
-    size = 3 * positive * negative / (positive + negative)
-    return share_interval(value, np.sum(influence**2), size, len(influence), held.refit_share)
+    rows, patients = (
+        _rank_sum_size(value, *(np.count_nonzero(np.bincount(unit[side])) for side in (held.y, ~held.y)))
+        for unit in (held.row, held.patient)
+    )
+    # The variance of a few patients is itself noisy, so it may not undercut that of as many independent rows.
+    variance = max(np.sum(influence**2), value * (1 - value) / rows)
+    return share_interval(value, variance, patients, len(influence), held.refit_share)
 
 
 def delong(y: Any, scores: Any, patients: Any) -> Estimate:
@@ -99,7 +102,8 @@ def performance(held: HeldOut) -> dict[str, Estimate]:
 
 def rate(held: HeldOut, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> Estimate:
     """The mean of `values` (0 to 1, one per prediction) over the predictions that `among` selects."""
-    return patient_mean(values[among], held.patient[among], refit_share=held.refit_share)
+    rows = np.count_nonzero(np.bincount(held.row[among])) if values.dtype == bool else np.inf
+    return _clustered_mean(values[among], held.patient[among], held.refit_share, float(rows))
 
 
 def patient_mean(values: Any, patients: Any, *, refit_share: float = 1.0) -> Estimate:
@@ -107,7 +111,10 @@ def patient_mean(values: Any, patients: Any, *, refit_share: float = 1.0) -> Est
 
     `refit_share` is that of the HeldOut they came from, 0 if nothing was fitted, or by default its upper bound.
     """
-    values = np.asarray(values, float)
+    return _clustered_mean(np.asarray(values), patients, refit_share, np.inf)
+
+
+def _clustered_mean(values: np.ndarray, patients: Any, refit_share: float, largest_size: float) -> Estimate:
     if not len(values):
         return UNDEFINED
     mean = float(values.mean())
@@ -115,7 +122,7 @@ def patient_mean(values: Any, patients: Any, *, refit_share: float = 1.0) -> Est
     count = len(sums)
     if count == 1:
         return Estimate(mean, np.nan, np.nan)
-    variance = np.sum(sums**2) / len(values) ** 2 * count / (count - 1)
+    variance = max(np.sum(sums**2) / len(values) ** 2 * count / (count - 1), mean * (1 - mean) / largest_size)
     return share_interval(mean, variance, count, count, refit_share)
 
 
@@ -135,6 +142,12 @@ def plain_auc(y: Any, scores: Any) -> float:
     negative, positive = np.sort(scores[~y]), scores[y]
     wins = np.searchsorted(negative, positive, "left").sum() + np.searchsorted(negative, positive, "right").sum()
     return float(wins / (2 * len(negative) * len(positive))) if len(negative) and len(positive) else np.nan
+
+
+def _rank_sum_size(value: float, positive: Any, negative: Any) -> float:
+    """The size of a binomial sample as precise as this AUC (Hanley and McNeil's variance, in Newcombe's form)."""
+    shape = (1 - value) / (2 - value) + value / (1 + value)
+    return float(positive * negative / (1 + ((positive + negative) / 2 - 1) * shape))
 
 
 def _auc_influence(held: HeldOut) -> tuple[float, np.ndarray]:

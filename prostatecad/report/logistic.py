@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prostatecad.learning.equation import YES_NO, Equation
+from prostatecad.learning.equation import Equation
 from prostatecad.learning.study import LogisticStudy
 from prostatecad.report.accuracy import INTERVALS, add_curves, add_figures_table
 from prostatecad.report.page import Report, shown, shown_p
@@ -81,6 +81,10 @@ def _draw(study: LogisticStudy, patient: Sequence[float] | None) -> object:
     return nomogram_figure(study.equation, study.endpoint, patient)
 
 
+def _p(p_value: float) -> str:
+    return f"p = {shown_p(p_value)}".replace("= <", "<")
+
+
 def _points(equation: Equation) -> list[dict[str, object]]:
     return [
         {"predictor": p.name, "value": p.levels[int(tick)] if p.levels else float(f"{tick:.12g}"), "points": points}
@@ -97,7 +101,6 @@ def _add_coefficients(report: Report, study: LogisticStudy) -> None:
         for p in equation.predictors
         for term in p.terms
     }
-    per |= {p.name: "yes against no" for p in equation.predictors if p.levels == YES_NO}
     terms = list(zip(equation.coefficients.items(), inference.odds_ratios, inference.p_values, strict=True))
     rows = [
         {
@@ -112,8 +115,8 @@ def _add_coefficients(report: Report, study: LogisticStudy) -> None:
     report.table(
         [*rows, {"Term": "Intercept", "Coefficient": equation.intercept}],
         f"Nagelkerke's R\u00b2 is {inference.r2:.3f}. Likelihood-ratio \u03c7\u00b2 is {inference.chi2:.1f} on "
-        f"{inference.degrees_of_freedom} degrees of freedom, p {shown_p(inference.p_value)}; "
-        f"F is {inference.f_value:.2f}, p {shown_p(inference.f_p_value)}.",
+        f"{inference.degrees_of_freedom} degrees of freedom, {_p(inference.p_value)}; "
+        f"F is {inference.f_value:.2f}, {_p(inference.f_p_value)}.",
     )
     exported = [
         {"term": term, "coefficient": value, "odds_ratio": odds.value, "low": odds.low, "high": odds.high, "p_value": p}

@@ -1,7 +1,7 @@
 """The nomogram of a logistic equation."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,29 +13,32 @@ from prostatecad.report.style import GREY, RED
 
 _RISKS = np.array([0.5, 0.1, 0.9, 0.3, 0.7, 0.01, 0.99, 0.05, 0.95, 0.2, 0.8, 0.4, 0.6, 0.001, 0.999])  # by priority
 _CHARACTER = 1.25  # the width of one character of a tick label, in points of the 100-point axis
-_LEFT, _RIGHT = -36, 106
+_LEFT, _RIGHT = -38, 110
 
 
 def nomogram_figure(equation: Equation, endpoint: str, patient: Sequence[float] | None = None) -> Figure:
     """`patient` is one row of predictor values, as `Equation.row` gives it, to be marked."""
     count = len(equation.predictors)
-    figure = Figure((7.6, 0.56 * (count + 3.6)))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(_LEFT, _RIGHT), ylim=(count + 2.9, -0.7))
+    figure = Figure((7.6, 0.62 * (count + 3.6)))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(_LEFT, _RIGHT), ylim=(count + 3, -0.7))
     axes.set_axis_off()
-    _scale(axes, 0, "Points", np.arange(0, 101, 10.0), [str(value) for value in range(0, 101, 10)], minor=2.5)
+    marks = np.arange(41) * 2.5
+    _scale(axes, 0, "Points", marks, [f"{mark:g}" for mark in marks], range(0, 41, 4))
     most = 0.0
     for row, predictor in enumerate(equation.predictors, 1):
         ticks = equation.ticks[predictor.name]
         points = equation.points(predictor, ticks)
         most += points.max()
         title = predictor.name + (f" ({predictor.unit})" if predictor.unit else "")
-        _scale(axes, row, title, points, [_label(predictor, tick) for tick in ticks], every=bool(predictor.levels))
-    totals = np.array(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, max(most, 100) - 1e-6))
+        labels = [_label(predictor, tick) for tick in ticks]
+        order = np.argsort(points).tolist() if predictor.levels else _evenly(points, labels)
+        _scale(axes, row, title, points, labels, order, join=bool(predictor.levels))
+    totals = np.array(MaxNLocator(14, steps=[1, 2, 5, 10]).tick_values(0, max(most, 100) - 1e-6))
     shrink = 100 / totals[-1]
-    _scale(axes, count + 1.3, "Total points", totals * shrink, [f"{total:g}" for total in totals])
+    _scale(axes, count + 1.3, "Total points", totals * shrink, [f"{total:g}" for total in totals], range(len(totals)))
     risks = _risk_ticks(equation, totals[-1])
-    places = equation.total_points(risks) * shrink
-    _scale(axes, count + 2.3, f"Probability of {endpoint}", places, [f"{risk:g}" for risk in risks], ranked=True)
+    places, labels = equation.total_points(risks) * shrink, [f"{risk:g}" for risk in risks]
+    _scale(axes, count + 2.3, f"Probability of {endpoint}", places, labels, range(len(risks)))
     if patient is not None:
         _mark(axes, equation, patient, shrink)
     return figure
@@ -51,54 +54,42 @@ def _risk_ticks(equation: Equation, top: float) -> np.ndarray:
 
 
 def _label(predictor: Predictor, value: float) -> str:
-    return textwrap.shorten(predictor.levels[int(value)], 60)[:24] if predictor.levels else f"{value:.6g}"
+    return predictor.levels[int(value)][:24] if predictor.levels else f"{value:.6g}"
 
 
 def _scale(
-    axes: Any,
-    y: float,
-    title: str,
-    places: np.ndarray,
-    labels: list[str],
-    *,
-    minor: float | None = None,
-    every: bool = False,
-    ranked: bool = False,
+    axes: Any, y: float, title: str, places: np.ndarray, labels: list[str], order: Iterable[int], *, join: bool = False
 ) -> None:
-    """One axis. Labels that would collide are thinned out, or with `every` moved below it and then joined."""
-    wrapped = textwrap.fill(title, 26, max_lines=3, placeholder="...")
+    """One axis. In `order`, a label goes above it or else below; with no room, it is dropped or `join`s a neighbour."""
+    wrapped = textwrap.fill(title, 24, max_lines=3, placeholder="...")
     axes.text(_LEFT + 1, y, wrapped, va="center", fontweight="bold", fontsize=8.5)
     places = places.clip(0, 100)
     axes.hlines(y, places.min(), places.max(), color="black", linewidth=0.9)
-    if minor:
-        axes.vlines(np.arange(0, 100, minor), y, y - 0.05, color="black", linewidth=0.5)
-    order = np.argsort(places, kind="stable").tolist() if every else list(range(len(places)))
-    if not every and not ranked:
-        order = _evenly_first(places, labels)
-    taken: dict[int, list[tuple[float, float, Any]]] = {-1: [], 1: []}
+    if not join and np.ptp(places) > len(places) / 2:
+        axes.vlines(places, y, y - 0.05, color="black", linewidth=0.5)
+    taken: dict[int, list[Any]] = {-1: [], 1: []}
     for index in order:
-        place, half = places[index], _CHARACTER * (len(labels[index]) + 1) / 2
-        free = [side for side in (-1, 1) if all(abs(place - at) >= half + wide for at, wide, _ in taken[side])]
-        if not every and -1 not in free and not (ranked is False and index == len(places) - 1 and len(taken[-1]) == 1):
-            continue
-        side = free[0] if free else 1
-        axes.vlines(place, y, y + 0.1 * side, color="black", linewidth=0.9)
+        place, label = places[index], labels[index]
+        free = [side for side, texts in taken.items() if all(_gap(place, label, text) >= 0 for text in texts)]
         if free:
-            align = "bottom" if side < 0 else "top"
-            text = axes.text(place, y + 0.13 * side, labels[index], ha="center", va=align, fontsize=8)
-            taken[side].append((place, half, text))
-        else:
-            text = taken[side][-1][2]
-            text.set_text(f"{text.get_text()}, {labels[index]}")
+            align = "bottom" if free[0] < 0 else "top"
+            taken[free[0]].append(axes.text(place, y + 0.13 * free[0], label, ha="center", va=align, fontsize=8))
+        elif join:
+            neighbour = min(taken[1], key=lambda text: _gap(place, label, text))
+            neighbour.set_text(f"{neighbour.get_text()}, {label}")
+        if free or join:
+            axes.vlines(place, y, y + 0.1 * (free or [1])[0], color="black", linewidth=0.9)
 
 
-def _evenly_first(places: np.ndarray, labels: list[str]) -> list[int]:
-    """Every n-th tick, with n just large enough for the labels; on a very short axis, its two ends."""
-    room = _CHARACTER * (max(map(len, labels)) + 1)
-    for stride in range(1, len(places)):
-        if np.abs(np.diff(places[::stride])).min() >= room:
-            return [*range(0, len(places), stride), *([len(places) - 1] if (len(places) - 1) % stride else [])]
-    return [0, len(places) - 1]
+def _gap(place: float, label: str, other: Any) -> float:
+    return abs(place - other.get_position()[0]) - _CHARACTER * ((len(label) + len(other.get_text())) / 2 + 1)
+
+
+def _evenly(places: np.ndarray, labels: list[str]) -> list[int]:
+    """Every n-th tick and the last, with n just large enough for the labels."""
+    room, last = _CHARACTER * (max(map(len, labels)) + 1), len(places) - 1
+    stride = next((n for n in range(1, last) if np.abs(np.diff(places[::n])).min() >= room), max(last, 1))
+    return [*range(0, last, stride), last]
 
 
 def _mark(axes: Any, equation: Equation, patient: Sequence[float], shrink: float) -> None:
@@ -111,7 +102,7 @@ def _mark(axes: Any, equation: Equation, patient: Sequence[float], shrink: float
         box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
         axes.text(
             shown + (-1 if right else 1),
-            y + 0.36,
+            y + 0.44,
             text,
             color=RED,
             fontsize=7.5,
