@@ -1,0 +1,72 @@
+"""A `PythonSlicer` child process, and the temporary folder through which it gets its files."""
+
+import contextlib
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import slicer
+
+from ProstateCADLib.Processes import NO_WINDOW, isAlive, killTree
+from ProstateCADLib.Tasks import Step, Steps
+
+_PREFIX = f"ProstateCAD-{platform.node()}-"  # the folder may be shared by the machines of a cluster
+
+
+class WorkerError(RuntimeError):
+    """The child process failed through no fault of the input. The message is meant for users."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: int
+    output: str
+    errors: str
+
+
+@contextlib.contextmanager
+def jobFolder() -> Iterator[Path]:
+    """A private folder that is removed afterwards, whatever happens."""
+    removeAbandonedFolders()
+    prefix = f"{_PREFIX}{os.getpid()}-"
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=slicer.app.temporaryPath, ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+def removeAbandonedFolders() -> None:
+    """Those of a Slicer that crashed, or lost power, before a worker could remove them."""
+    for folder in Path(slicer.app.temporaryPath).glob("ProstateCAD-*"):
+        owner = folder.name.removeprefix(_PREFIX).rpartition("-")[0]
+        if owner.isdigit() and not isAlive(int(owner)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def runPython(arguments: Sequence[str], folder: Path, state: Callable[[], tuple[float, str]]) -> Steps[Ended]:
+    """Run Slicer's Python, and yield `state()` until it ends. Closing the generator ends the process."""
+    python = shutil.which("PythonSlicer")
+    if python is None:
+        raise WorkerError("Slicer's PythonSlicer program was not found. Start Slicer with its usual launcher.")
+    logs = folder / "stdout.txt", folder / "stderr.txt"
+    with logs[0].open("wb") as output, logs[1].open("wb") as errors:
+        process = subprocess.Popen(
+            [python, "-u", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+            start_new_session=True,  # PythonSlicer is only a launcher: its group holds the real process too
+            creationflags=NO_WINDOW,
+        )
+    try:
+        while process.poll() is None:
+            yield Step(*state(), waiting=True)
+    finally:
+        if process.poll() is None:
+            killTree(process.pid)
+            process.wait()
+    return Ended(process.returncode, *(log.read_text(encoding="utf-8", errors="replace") for log in logs))

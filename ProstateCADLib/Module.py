@@ -1,0 +1,150 @@
+"""What every module's four classes have in common."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import qt
+import slicer
+import vtk
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleWidget,
+)
+
+from prostatecad.job import NOTICE
+from ProstateCADLib.Child import removeAbandonedFolders
+from ProstateCADLib.Outputs import Outputs
+from ProstateCADLib.Parameters import Parameters
+
+
+class Module(ScriptedLoadableModule):
+    """`sample` is the name of a synthetic exam for the Sample Data module, and the function that loads it."""
+
+    def __init__(self, parent: Any, title: str, helpText: str, sample: tuple[str, Callable[[], Any]]) -> None:
+        super().__init__(parent)
+        parent.title = title
+        parent.categories = ["Quantification"]
+        parent.dependencies = ["Colors", "Markups", "Plots", "SampleData", "Segmentations", "Sequences", "Tables"]
+        parent.contributors = ["The ProstateCAD developers"]
+        parent.helpText = f"{helpText} {NOTICE}"
+        parent.acknowledgementText = "Part of the ProstateCAD extension."
+        self._sample = sample
+        slicer.app.connect("startupCompleted()", self._onStartup)
+
+    def _onStartup(self) -> None:
+        from SampleData import SampleDataLogic
+
+        name, load = self._sample
+        SampleDataLogic.registerCustomSampleDataSource(
+            category="ProstateCAD",
+            sampleName=name,
+            thumbnailFileName=self.resourcePath(f"Icons/{self.moduleName}.png"),
+            uris=[],
+            fileNames=[],
+            nodeNames=[],
+            customDownloader=lambda source: load(),
+        )
+        removeAbandonedFolders()
+
+
+class ModuleLogic(ScriptedLoadableModuleLogic):
+    """The subclass must be called <Module>Logic: that names its parameter node."""
+
+    def parameters(self, tab: str) -> Parameters:
+        return Parameters(self.getParameterNode, f"{self.moduleName}.{tab}".replace(" ", ""))
+
+    def outputs(self, tab: str) -> Outputs:
+        return Outputs(self.parameters(tab))
+
+
+class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):
+    """Holds a module's panels, as tabs if there are several, and keeps them in step with the scene."""
+
+    logicClass: ClassVar[type[ModuleLogic]]
+
+    def __init__(self, parent: Any = None) -> None:
+        self.panels: dict[str, Any] = {}
+        self._entered = self._refreshing = False
+        slicer.util.VTKObservationMixin.__init__(self)  # first, since the base class may call setup
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def panelClasses(self) -> list[Any]:
+        """Import them here, so that Slicer's start-up does not wait for their libraries."""
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        super().setup()
+        self.logic = self.logicClass()
+        self.tabs = qt.QTabWidget()
+        self.tabs.tabBarAutoHide = self.tabs.documentMode = True
+        self.layout.addWidget(self.tabs)
+        for panelClass in self.panelClasses():
+            panel = self.panels[panelClass.title] = panelClass(self)
+            panel.setup()
+            panel.layout.addStretch(1)
+            self.tabs.addTab(panel.widget, panel.title)
+        self._timer = qt.QTimer()  # a burst of changes to the scene gives one refresh, once the nodes are complete
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._catchUp)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+            self.addObserver(scene, event, self._onChange)
+
+    def enter(self) -> None:
+        self._entered = True
+        self._catchUp()
+
+    def exit(self) -> None:
+        self._entered = False
+        for panel in self.panels.values():
+            panel.leave()
+
+    def cleanup(self) -> None:
+        self._entered = False
+        self.removeObservers()
+        self._timer.stop()
+        self._timer.disconnect("timeout()", self._catchUp)
+        for panel in self.panels.values():
+            panel.cleanup()
+
+    def refresh(self) -> None:
+        """Bring every panel up to date now."""
+        if self._refreshing or not self._entered or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self._refreshing = True
+        try:
+            for panel in self.panels.values():
+                panel.refresh()
+        finally:
+            self._refreshing = False
+
+    def _catchUp(self) -> None:
+        if not self._entered or slicer.mrmlScene.IsBatchProcessing():
+            return
+        self.removeObservers(self._onModified)
+        for panel in self.panels.values():
+            for field in panel.form.fields.values():
+                field.preselect()
+        self.addObserver(self.logic.getParameterNode(), vtk.vtkCommand.ModifiedEvent, self._onModified)
+        events = slicer.vtkSegmentation
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            for event in (events.SegmentAdded, events.SegmentRemoved, events.SegmentModified):
+                self.addObserver(node, event, self._onModified)
+        self.refresh()
+
+    def _onChange(self, caller: Any, event: str) -> None:
+        self._timer.start(0)
+
+    def _onModified(self, caller: Any, event: str) -> None:
+        self._timer.start(0)
+
+    def _onSceneClosing(self, caller: Any, event: str) -> None:
+        self.removeObservers(self._onModified)
+        for panel in self.panels.values():
+            if panel.usesScene:
+                panel.runBar.cancel()
+                panel.runBar.say("")
+            panel.leave()
+            panel.sceneClosed()

@@ -1,0 +1,1 @@
+"""What the Slicer modules share: MRML adapters, the worker, the panels and the headless entry."""

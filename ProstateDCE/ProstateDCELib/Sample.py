@@ -1,0 +1,22 @@
+"""The synthetic exam of the Sample Data module. It is computed here, so nothing is downloaded."""
+
+import prostatecad
+from ProstateCADLib.Display import showOutlines, showOverlay
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Segments import addSegmentation
+from ProstateCADLib.Volumes import addVolume
+
+SAMPLE_NAME = "Synthetic prostate DCE"
+
+
+def loadSample() -> tuple[Node, Node]:
+    """The sequence, and a segmentation with its gland, lesion and artery."""
+    from prostatecad.phantom.dce import dce_phantom
+
+    phantom = dce_phantom()
+    series = addVolume(phantom.series, SAMPLE_NAME)
+    segments = [prostatecad.Segment(name, phantom.masks[name]) for name in ("gland", "lesion", "artery")]
+    segmentation = addSegmentation(segments, "Synthetic segments")
+    showOutlines(segmentation)
+    showOverlay(None, series)
+    return series, segmentation

@@ -1,0 +1,30 @@
+# A minimal stand-in for Slicer's build: it installs the files that the macro is handed, all into one folder.
+set(Slicer_USE_FILE "${CMAKE_CURRENT_LIST_FILE}")
+set(Slicer_EXTENSION_GENERATE_CONFIG "${CMAKE_CURRENT_LIST_FILE}")
+set(Slicer_EXTENSION_CPACK "${CMAKE_CURRENT_LIST_FILE}")
+set(BUILD_TESTING ON)
+
+foreach(name HOMEPAGE CONTRIBUTORS DESCRIPTION ICONURL SCREENSHOTURLS DEPENDS)
+  if(NOT EXTENSION_${name})
+    message(FATAL_ERROR "EXTENSION_${name} is not set.")
+  endif()
+endforeach()
+
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MY "" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  if(MY_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "Unknown arguments: ${MY_UNPARSED_ARGUMENTS}")
+  endif()
+  add_custom_target(Compile${MY_NAME}PythonFiles)  # as in Slicer, a name can be used only once
+  foreach(file IN LISTS MY_SCRIPTS MY_RESOURCES)
+    get_filename_component(folder "${file}" DIRECTORY)
+    install(FILES "${file}" DESTINATION "qt-scripted-modules/${folder}")
+  endforeach()
+endfunction()
+
+function(slicer_add_python_unittest)
+  cmake_parse_arguments(MY "" "SCRIPT" "" ${ARGN})
+  if(NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${MY_SCRIPT}")
+    message(FATAL_ERROR "${MY_SCRIPT} does not exist.")
+  endif()
+endfunction()

@@ -1,0 +1,39 @@
+"""Putting test data into the scene as Slicer's importers would."""
+
+import slicer
+import vtk
+
+from ProstateCADLib.Segments import Mask
+from ProstateCADLib.Volumes import addVolume
+
+
+def loadAsDicomSequence(volume, folder, name="dce"):
+    """A sequence that has only the attributes which the DICOM module's MultiVolume plug-in sets."""
+    node, facts = addVolume(volume, name), volume.acquisition
+    node.RemoveAttribute("ProstateCAD.Acquisition")
+    for key, value in {
+        "FrameLabels": ",".join(str(round(time * 1000, 3)) for time in facts.times_s),
+        "FrameIdentifyingDICOMTagName": "AcquisitionTime",
+        "FrameIdentifyingDICOMTagUnits": "ms",
+        "DICOM.RepetitionTime": facts.tr_ms,
+        "DICOM.FlipAngle": facts.flip_angle_deg,
+        "FrameFileList": ",".join(str(path) for path in sorted(folder.rglob("*")) if path.is_file()),
+    }.items():
+        node.SetAttribute(f"MultiVolume.{key}", str(value))
+    return node
+
+
+def segmentOf(segmentation, name):
+    return Mask(segmentation, segmentation.GetSegmentation().GetSegmentIdBySegmentName(name))
+
+
+def moveUnder(*nodes):
+    """Put nodes under one new transform that turns and shifts them. Returns its node."""
+    motion = vtk.vtkTransform()
+    motion.Translate(40, -25, 10)
+    motion.RotateWXYZ(25, 1, 2, 3)
+    transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    transform.SetMatrixTransformToParent(motion.GetMatrix())
+    for node in nodes:
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    return transform

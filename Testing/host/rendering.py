@@ -1,0 +1,41 @@
+"""A slice view as a picture, drawn by Slicer's own pipeline and displayable managers."""
+
+import slicer
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+_MANAGERS = ("vtkMRMLSegmentationsDisplayableManager2D", "vtkMRMLColorLegendDisplayableManager")
+
+
+def renderSlice(name):
+    """RGB rows from the top."""
+    application = slicer.app.applicationLogic()
+    logic = application.GetSliceLogicByLayoutName(name)
+    renderer, window, interactor = vtk.vtkRenderer(), vtk.vtkRenderWindow(), vtk.vtkGenericRenderWindowInteractor()
+    window.SetOffScreenRendering(True)
+    window.SetMultiSamples(0)
+    window.SetSize(logic.GetSliceNode().GetDimensions()[:2])
+    window.AddRenderer(renderer)
+    interactor.SetRenderWindow(window)
+    mapper, actor = vtk.vtkImageMapper(), vtk.vtkActor2D()
+    mapper.SetColorWindow(255)
+    mapper.SetColorLevel(127.5)
+    mapper.SetInputConnection(logic.GetImageDataConnection())
+    actor.SetMapper(mapper)
+    renderer.AddViewProp(actor)  # before the managers, or it would cover what they draw
+    group = slicer.vtkMRMLDisplayableManagerGroup()
+    group.SetRenderer(renderer)
+    for className in _MANAGERS:
+        manager = getattr(slicer, className)()
+        manager.SetMRMLApplicationLogic(application)
+        group.AddDisplayableManager(manager)
+    group.SetMRMLDisplayableNode(logic.GetSliceNode())
+    window.Render()
+    grab = vtk.vtkWindowToImageFilter()
+    grab.SetInput(window)
+    grab.ReadFrontBufferOff()
+    grab.Update()
+    pixels = vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).reshape(*window.GetSize()[::-1], 3)[::-1].copy()
+    group.SetMRMLDisplayableNode(None)
+    window.Finalize()
+    return pixels

@@ -1,0 +1,329 @@
+"""Stand-ins for Slicer's and CTK's widgets. `pythonqt` exposes only those of their names that the real ones have."""
+
+import collections
+import weakref
+
+import slicer
+from PyQt5 import QtCore, QtGui, QtWidgets, sip
+
+from host.api import members
+
+_EMPTY = {"QString": "", "QStringList": (), "bool": False}
+
+
+class StandIn:
+    """Keeps the real class's properties in `values`. After a change to one, `changed` is called with its name."""
+
+    defaults = ()
+
+    def __init__(self, *parent):
+        super().__init__(*parent)
+        properties = members(type(self).__name__).properties
+        self.values = {name: _EMPTY.get(entry["type"], 0) for name, entry in properties.items()} | dict(self.defaults)
+        self.slots = collections.defaultdict(list)
+        self.scene = None
+        self.build()
+
+    def __getattr__(self, name):
+        key = name[3:4].lower() + name[4:]
+        if name.startswith("set") and key in members(type(self).__name__).properties:
+            return lambda value: self.assign(key, value)
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def build(self):
+        pass
+
+    def changed(self, name):
+        pass
+
+    def assign(self, name, value):
+        if not members(type(self).__name__).properties[name]["writable"]:
+            raise AttributeError(f"{type(self).__name__}.{name} is read-only")
+        if self.values[name] != value:
+            self.values[name] = value
+            self.changed(name)
+
+    def send(self, signature, *arguments):
+        assert signature in members(type(self).__name__).signals, signature
+        for _, deliver in [] if self.signalsBlocked() else list(self.slots[signature]):
+            deliver(*arguments)
+
+    def row(self, *children):
+        layout = QtWidgets.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for child in children:
+            layout.addWidget(child)
+
+    def watch(self, subject, events, method):
+        """Observe a VTK object, in place of the one before, for as long as this widget lives."""
+        for earlier, tag in self.__dict__.get("observed", ()):
+            earlier.RemoveObserver(tag)
+        reference = weakref.WeakMethod(method)
+
+        def notify(*_):
+            if (bound := reference()) and not sip.isdeleted(bound.__self__):
+                bound()
+
+        self.observed = [(subject, subject.AddObserver(event, notify)) for event in events] if subject else []
+
+    def mrmlScene(self):
+        return self.scene
+
+    def setMRMLScene(self, scene):
+        self.scene = scene
+        if "mrmlSceneChanged(vtkMRMLScene*)" in members(type(self).__name__).signals:
+            self.send("mrmlSceneChanged(vtkMRMLScene*)", scene)
+
+
+class qMRMLWidget(StandIn, QtWidgets.QWidget):
+    pass
+
+
+class ctkCollapsibleButton(StandIn, QtWidgets.QAbstractButton):
+    _BAR = 24
+
+    def build(self):
+        self.setContentsMargins(0, self._BAR, 0, 0)
+        self.clicked.connect(lambda: self.assign("collapsed", not self.values["collapsed"]))
+
+    def changed(self, name):
+        if name == "collapsed":
+            self.setMaximumHeight(self._BAR if self.values[name] else QtWidgets.QWIDGETSIZE_MAX)
+            self.send("contentsCollapsed(bool)", self.values[name])
+
+    def paintEvent(self, event):
+        painter, bar = QtGui.QPainter(self), QtCore.QRect(0, 0, self.width(), self._BAR)
+        painter.fillRect(bar, self.palette().midlight())
+        mark = "▸" if self.values["collapsed"] else "▾"
+        painter.drawText(bar, QtCore.Qt.AlignVCenter, f"  {mark} {self.text()}")
+
+
+class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
+    defaults = {"showChildNodeTypes": True, "addEnabled": True, "removeEnabled": True, "noneDisplay": "None"}.items()
+
+    def build(self):
+        self.box, self.nodes, self.node = QtWidgets.QComboBox(), [], None
+        self.box.setSizeAdjustPolicy(self.box.AdjustToMinimumContentsLengthWithIcon)
+        self.box.activated.connect(self.activate)
+        self.row(self.box)
+
+    def activate(self, index):
+        self.setCurrentNode(self.nodes[index])
+        self.send("nodeActivated(vtkMRMLNode*)", self.nodes[index])
+
+    def setMRMLScene(self, scene):
+        self.scene = scene
+        events = slicer.vtkMRMLScene
+        self.watch(scene, (events.NodeAddedEvent, events.NodeRemovedEvent, events.EndBatchProcessEvent), self.fill)
+        self.fill()
+
+    def changed(self, name):
+        if name == "currentNodeID":
+            self.setCurrentNode(self.scene.GetNodeByID(self.values[name]))
+        self.fill()
+
+    def accepts(self, node):
+        values = self.values
+        return (
+            (values["showHidden"] or not node.GetHideFromEditors())
+            and not any(map(node.IsA, values["hideChildNodeTypes"]))
+            and any(
+                node.IsA(t) if values["showChildNodeTypes"] else node.GetClassName() == t for t in values["nodeTypes"]
+            )
+        )
+
+    def fill(self):
+        position = max(self.box.currentIndex(), 0)
+        self.nodes = [None] * self.values["noneEnabled"]
+        self.nodes += filter(self.accepts, self.scene.GetNodes() if self.scene else ())
+        self.box.clear()
+        self.box.addItems(node.GetName() if node else self.values["noneDisplay"] for node in self.nodes)
+        # As in a combo box, a neighbour takes the place of a removed item.
+        neighbour = self.nodes[min(position, len(self.nodes) - 1)] if self.nodes else None
+        self.setCurrentNode(self.node if self.node in self.nodes else neighbour)
+
+    def setCurrentNode(self, node):
+        node = node if node in self.nodes else None
+        self.box.setCurrentIndex(self.nodes.index(node) if node in self.nodes else -1)
+        if node is not self.node:
+            self.node, self.values["currentNodeID"] = node, node.GetID() if node else ""
+            self.send("currentNodeChanged(vtkMRMLNode*)", node)
+            self.send("currentNodeChanged(bool)", node is not None)
+            self.send("currentNodeIDChanged(QString)", self.values["currentNodeID"])
+
+    def currentNode(self):
+        return self.node
+
+    def nodeCount(self):
+        return len(self.nodes) - self.values["noneEnabled"]
+
+
+class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
+    ticked = frozenset()
+
+    def activate(self, index):
+        (self.uncheck if self.nodes[index] in self.ticked else self.check)(self.nodes[index])
+
+    def tick(self, nodes):
+        if nodes != self.ticked:
+            self.ticked = nodes
+            self.send("checkedNodesChanged()")
+
+    def check(self, node):
+        self.tick(self.ticked | {node})
+
+    def uncheck(self, node):
+        self.tick(self.ticked - {node})
+
+    def checkedNodes(self):
+        return [node for node in self.nodes if node in self.ticked]
+
+
+class qMRMLSegmentSelectorWidget(qMRMLWidget):
+    def build(self):
+        self.selector, self.box, self.segmentID = qMRMLNodeComboBox(), QtWidgets.QComboBox(), ""
+        self.selector.assign("nodeTypes", ["vtkMRMLSegmentationNode"])
+        self.selector.slots["currentNodeChanged(vtkMRMLNode*)"].append((None, self.onNode))
+        self.box.activated.connect(lambda: self.setCurrentSegmentID(self.box.currentData()))
+        self.row(self.selector, self.box)
+        self.currentNode, self.setCurrentNode = self.selector.currentNode, self.selector.setCurrentNode
+        self.setMRMLScene = self.selector.setMRMLScene
+
+    def changed(self, name):
+        self.selector.assign("noneEnabled", self.values["noneEnabled"])
+
+    def onNode(self, node):
+        self.watch(node, (slicer.vtkSegmentation.SegmentAdded, slicer.vtkSegmentation.SegmentRemoved), self.fill)
+        self.fill()
+        self.send("currentNodeChanged(vtkMRMLNode*)", node)
+
+    def segmentIDs(self):
+        return self.currentNode().GetSegmentation().GetSegmentIDs() if self.currentNode() else ()
+
+    def fill(self):
+        self.box.clear()
+        for segmentID in self.segmentIDs():
+            self.box.addItem(self.currentNode().GetSegmentation().GetSegment(segmentID).GetName(), segmentID)
+        self.setCurrentSegmentID(self.segmentID if self.segmentID in self.segmentIDs() else self.box.itemData(0) or "")
+
+    def setCurrentSegmentID(self, segmentID):
+        self.box.setCurrentIndex(self.box.findData(segmentID))
+        if segmentID != self.segmentID:
+            self.segmentID = segmentID
+            self.send("currentSegmentChanged(QString)", segmentID)
+
+    def currentSegmentID(self):
+        return self.segmentID
+
+
+class ctkSliderWidget(StandIn, QtWidgets.QWidget):
+    defaults = {"decimals": 2, "singleStep": 1.0, "maximum": 99.0, "tracking": True}.items()
+
+    def build(self):
+        self.slider, self.spin = QtWidgets.QSlider(QtCore.Qt.Horizontal), QtWidgets.QDoubleSpinBox()
+        self.spin.valueChanged.connect(lambda value: self.assign("value", value))
+        self.row(self.slider, self.spin)
+
+    def changed(self, name):
+        values = self.values
+        with QtCore.QSignalBlocker(self.spin):
+            self.spin.setDecimals(values["decimals"])
+            self.spin.setRange(values["minimum"], values["maximum"])
+            self.spin.setValue(values["value"])
+        wanted, values["value"] = values["value"], self.spin.value()
+        self.slider.setValue(
+            round(99 * (values["value"] - values["minimum"]) / (values["maximum"] - values["minimum"] or 1))
+        )
+        if name == "value" or wanted != values["value"]:
+            self.send("valueChanged(double)", values["value"])
+
+
+class ctkPathLineEdit(StandIn, QtWidgets.QWidget):
+    Dirs, Files, Drives, Readable, Writable, NoDot, NoDotDot = 0x1, 0x2, 0x4, 0x10, 0x20, 0x2000, 0x4000
+    ShowDirsOnly = 0x1
+
+    def build(self):
+        self.edit = QtWidgets.QLineEdit()
+        self.edit.textChanged.connect(lambda text: self.assign("currentPath", text))
+        self.row(self.edit, QtWidgets.QToolButton(text="..."))
+
+    def changed(self, name):
+        if name == "currentPath":
+            self.edit.setText(self.values[name])
+            self.send("currentPathChanged(QString)", self.values[name])
+
+
+class qSlicerMarkupsPlaceWidget(StandIn, QtWidgets.QWidget):
+    """Switches the scene's real interaction node. `Host.place` then plays the click in a view."""
+
+    ShowPlaceMultipleMarkupsOption, HidePlaceMultipleMarkupsOption = 0, 1
+    ForcePlaceSingleMarkup, ForcePlaceMultipleMarkups = 2, 3
+
+    def build(self):
+        self.node = None
+        self.place = QtWidgets.QToolButton(text="Place", checkable=True)
+        self.delete = QtWidgets.QToolButton(text="Delete")
+        self.place.toggled.connect(lambda on: self.assign("placeModeEnabled", on))
+        self.delete.clicked.connect(lambda: self.deleteLastPoint())
+        self.row(self.place, self.delete)
+
+    def setCurrentNode(self, node):
+        self.node = node
+        self.watch(self.interactionNode(), [slicer.vtkMRMLInteractionNode.InteractionModeChangedEvent], self.onMode)
+
+    def onMode(self):
+        if self.interactionNode().GetCurrentInteractionMode() != slicer.vtkMRMLInteractionNode.Place:
+            self.assign("placeModeEnabled", False)
+
+    def changed(self, name):
+        if name != "placeModeEnabled":
+            return
+        on, interaction = self.values[name], self.interactionNode()
+        self.place.setChecked(on)
+        if on and self.node:
+            slicer.modules.markups.logic().SetActiveList(self.node)
+            several = self.values["placeMultipleMarkups"] == self.ForcePlaceMultipleMarkups
+            interaction.SetPlaceModePersistence(several or self.values["placeModePersistency"])
+        interaction.SetCurrentInteractionMode(interaction.Place if on and self.node else interaction.ViewTransform)
+        self.send("activeMarkupsPlaceModeChanged(bool)", on)
+
+    def interactionNode(self):
+        return self.scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
+
+    def currentNode(self):
+        return self.node
+
+    def placeButton(self):
+        return self.place
+
+    def deleteButton(self):
+        return self.delete
+
+    def deleteLastPoint(self):
+        if self.node and self.node.GetNumberOfControlPoints():
+            self.node.RemoveNthControlPoint(self.node.GetNumberOfControlPoints() - 1)
+
+    def deleteAllPoints(self):
+        self.node.RemoveAllControlPoints()
+
+
+class qMRMLTableView(StandIn, QtWidgets.QTableView):
+    def build(self):
+        self.node, self.items = None, QtGui.QStandardItemModel(self)
+        self.setModel(self.items)
+        self.selectionModel().selectionChanged.connect(lambda: self.send("selectionChanged()"))
+
+    def mrmlTableNode(self):
+        return self.node
+
+    def setMRMLTableNode(self, node):
+        self.node = node
+        self.watch(node, ["ModifiedEvent"], self.fill)
+        self.fill()
+
+    def fill(self):
+        self.items.clear()
+        for column in range(self.node.GetNumberOfColumns() if self.node else 0):
+            rows = range(self.node.GetNumberOfRows())
+            self.items.appendColumn([QtGui.QStandardItem(self.node.GetCellText(row, column)) for row in rows])
+            self.items.setHorizontalHeaderItem(column, QtGui.QStandardItem(self.node.GetColumnName(column)))
