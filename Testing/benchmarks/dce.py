@@ -61,7 +61,7 @@ def fitting():
         "`curve_fit`, unbounded": (1000, by_curve_fit, "75x"),
         "`curve_fit`, bounded": (500, lambda some: by_curve_fit(some, bounds=BOUNDS), ""),
         "dcmri's model under `curve_fit`": (30, lambda some: by_curve_fit(some, dcmri_model, bounds=BOUNDS), ""),
-        "osipy": (1000, lambda some: osipy.fit_model("extended_tofts", some, PLASMA, TIMES), ""),
+        "osipy": (1000, lambda some: osipy.fit_model("extended_tofts", some[:, None, None], PLASMA, TIMES), ""),
     }
     for name, (count, work, target) in peers.items():
         rate = count / cpu_seconds(lambda: work(curves[:count]), repeats=2)[0]  # noqa: B023
