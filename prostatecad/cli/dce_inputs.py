@@ -1,6 +1,5 @@
 """Reading the files of a DCE exam."""
 
-from prostatecad.cli.aif_table import read_aif
 from prostatecad.dce.exam import DceExam
 from prostatecad.dce.settings import DceInputs, DceSettings
 from prostatecad.imaging.read import read_all, read_image, read_series
@@ -8,6 +7,11 @@ from prostatecad.imaging.read_masks import read_mask, read_segments
 
 
 def read_exam(inputs: DceInputs, settings: DceSettings) -> DceExam:
+    aif = None
+    if inputs.aif_table:
+        from prostatecad.cli.aif_table import read_aif  # the sheet reader is slow to import
+
+        aif = read_aif(inputs.aif_table, settings.haematocrit)
     series = read_series(inputs.series)
     return DceExam(
         series,
@@ -18,5 +22,5 @@ def read_exam(inputs: DceInputs, settings: DceSettings) -> DceExam:
         pd=read_image(inputs.pd) if inputs.pd else None,
         t1_map=read_image(inputs.t1_map) if inputs.t1_map else None,
         artery=read_mask(inputs.artery, "artery", series.grid) if inputs.artery else None,
-        aif=read_aif(inputs.aif_table, settings.haematocrit) if inputs.aif_table else None,
+        aif=aif,
     )
