@@ -90,7 +90,7 @@ class ExtendedTofts:
     def common_delay_s(self, concentration_mm: ArrayLike, limits_s: tuple[float, float] = DELAY_RANGE_S) -> float:
         """The one delay that best explains all curves, each with its own parameters and noise level."""
         curves = self._rows(concentration_mm)[0]
-        areas = curves.sum(axis=1)
+        areas = np.einsum("nt,t->n", curves, np.linspace(1, 2, curves.shape[1]))  # uneven weights break ties
         ranked = np.argsort(areas)[: np.isfinite(areas).sum()]  # a sample by rank ignores the voxels' order
         sample = curves[ranked[:: len(ranked) // _DELAY_SAMPLE + 1]].astype(float)
         floor = 1e-8 * np.einsum("nt,nt->n", sample, sample) + 1e-300
