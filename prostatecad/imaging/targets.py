@@ -1,0 +1,69 @@
+"""From a probability map to ranked candidate regions and the points at which to biopsy them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.volume import Volume
+from prostatecad.tables import write_csv
+
+PROBABILITY_FILE, CANDIDATES_FILE, TARGETS_FILE = "probability.nii.gz", "candidates.nii.gz", "targets.csv"
+POINT_COLUMNS = ("target_l_mm", "target_p_mm", "target_s_mm")
+_COLUMNS = ("candidate", "peak_probability", "mean_probability", "volume_ml", *POINT_COLUMNS)
+_NEEDLE_ERROR_MM = 2.0
+_MAX_CANDIDATES = 255
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Row n of `rows` describes label n + 1. The most probable comes first."""
+
+    probability: Volume
+    labels: Volume
+    rows: list[dict[str, Any]]
+
+    def write(self, folder: Path, more: Sequence[Mapping[str, Any]] = ()) -> None:
+        """The map, the label map and the table. `more` holds further columns, one mapping per candidate."""
+        write_volume(self.probability, folder / PROBABILITY_FILE)
+        write_volume(self.labels, folder / CANDIDATES_FILE)
+        rows = [{**row, **extra} for row, extra in zip(self.rows, more or [{}] * len(self.rows), strict=True)]
+        write_csv(folder / TARGETS_FILE, rows, _COLUMNS)
+
+
+def find_candidates(
+    probability: Volume, threshold: float, *, min_volume_ml: float = 0.0, max_count: int = _MAX_CANDIDATES
+) -> Candidates:
+    """The regions at or above the threshold, joined by faces. NaN voxels belong to none."""
+    regions = ndimage.label(probability.array >= threshold)[0]
+    regions[(np.bincount(regions.ravel()) * probability.grid.voxel_ml < min_volume_ml)[regions]] = 0
+    return rank_candidates(probability, regions, max_count=max_count)
+
+
+def rank_candidates(probability: Volume, regions: np.ndarray, *, max_count: int = _MAX_CANDIDATES) -> Candidates:
+    """Renumber the regions of an integer array on the map's grid, and aim at each.
+
+    The target is the voxel where a needle that misses by a couple of millimetres still meets most probability. It
+    lies inside the region whatever its shape, which a centroid need not. Regions rank by that same expectation, so a
+    lone bright voxel does not outrank a lesion.
+    """
+    grid = probability.grid
+    sigma = _NEEDLE_ERROR_MM / np.array(grid.spacing_mm[::-1])
+    found = []
+    for label, box in enumerate(ndimage.find_objects(regions), 1):
+        if box is None:
+            continue
+        inside, values = regions[box] == label, np.nan_to_num(probability.array[box]).astype(float)
+        expected = np.where(inside, ndimage.gaussian_filter(values * inside, sigma, mode="constant"), -1)
+        index = np.add(np.unravel_index(expected.argmax(), inside.shape), [part.start for part in box])
+        figures = (values[inside].max(), values[inside].mean(), inside.sum() * grid.voxel_ml, *grid.to_lps(index))
+        found.append((-expected.max(), label, [float(figure) for figure in figures]))
+    ranks, rows = np.zeros(regions.max() + 1, np.uint8), []
+    for rank, (_, label, row) in enumerate(sorted(found)[: min(max_count, _MAX_CANDIDATES)], 1):
+        ranks[label] = rank
+        rows.append(dict(zip(_COLUMNS, (rank, *row), strict=True)))
+    return Candidates(probability, probability.with_array(ranks[regions], ""), rows)
