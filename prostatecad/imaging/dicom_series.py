@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from pydicom.pixels import pixel_array
+from pydicom.uid import ParametricMapStorage
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.dicom_slices import DAMAGE, Slice, damaged
@@ -97,17 +98,19 @@ def stack_volume(stack: Stack) -> Volume:
     """The pixels, each slice scaled by its own slope and intercept."""
     slices = [piece for frame in stack.frames for piece in frame]
     array = np.empty((len(slices), *stack.grid.shape[1:]), np.float32)
+    parametric = slices[0].text("SOPClassUID") == ParametricMapStorage
+    scaling = "RealWorldValue" if parametric else "Rescale"
+    unit = _coded_unit(slices[0]) if parametric else slices[0].text("Units") or ""
     by_file = defaultdict(list)
     for n, piece in enumerate(slices):
         by_file[piece.path].append((n, piece))
     for members in by_file.values():
         stored = _stored_pixels(members[0][1])
         for n, piece in members:
-            array[n] = stored[piece.frame] * (piece.number("RescaleSlope") or 1) + (
-                piece.number("RescaleIntercept") or 0
-            )
+            slope, intercept = (piece.number(scaling + term) for term in ("Slope", "Intercept"))
+            array[n] = stored[piece.frame] * (slope or 1) + (intercept or 0)
     shape = stack.grid.shape if len(stack.frames) == 1 else (len(stack.frames), *stack.grid.shape)
-    return Volume(array.reshape(shape), stack.grid, slices[0].text("Units") or "", acquisition_of(stack))
+    return Volume(array.reshape(shape), stack.grid, unit, acquisition_of(stack))
 
 
 def acquisition_of(stack: Stack) -> Acquisition:
@@ -132,6 +135,13 @@ def acquisition_of(stack: Stack) -> Acquisition:
         frame_of_reference=first.text("FrameOfReferenceUID"),
         study=first.text("StudyInstanceUID"),
     )
+
+
+def _coded_unit(piece: Slice) -> str:
+    from prostatecad.imaging.dicom_codes import UNITS  # pydicom's code tables are slow to import
+
+    code = next((str(item.get("CodeValue", "")) for item in piece.get("MeasurementUnitsCodeSequence") or ()), "")
+    return next((unit for unit, known in UNITS.items() if known.value == code), code)
 
 
 def _echo_ms(piece: Slice) -> float | None:

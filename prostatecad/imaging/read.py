@@ -31,13 +31,16 @@ def read_image(path: str | Path) -> Volume:
 def read_series(path: str | Path) -> Volume:
     """As `read_volume`, for a dynamic series. It is picked out of a folder that holds a whole exam."""
     path = existing(path)
-    if is_image_file(path):
-        return read_image_file(path)
+    return read_image_file(path) if is_image_file(path) else stack_volume(read_dynamic_stack(path))
+
+
+def read_dynamic_stack(path: Path) -> Stack:
+    """As `read_stack`, but among several acquisitions it takes the dynamic one."""
     groups = _groups(path)
     dynamic = [group for group in groups if _is_dynamic(group)]
     original = [group for group in dynamic if group[0].image_type[:1] == ("ORIGINAL",)]
     water = [group for group in dynamic if group[0].component == "water"]
-    return stack_volume(arrange(_only(water or original or dynamic or groups, path)))
+    return arrange(_only(water or original or dynamic or groups, path))
 
 
 def read_all(path: str | Path) -> list[Volume]:
