@@ -61,6 +61,8 @@ def showOverlay(overlay: Node, background: Node = None, opacity: float = 0.7) ->
         before = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode")
         slicer.util.setSliceViewerLayers(shown, fit=before is not None and not before.GetBackgroundVolumeID())
     slicer.util.setSliceViewerLayers(foreground=overlay, foregroundOpacity=opacity)
+    for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+        legend.Modified()  # legends follow the layers only when the user changes them in a view's controls
 
 
 def showOutlines(segmentation: Node) -> None:

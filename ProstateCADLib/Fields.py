@@ -7,6 +7,7 @@ from typing import Any
 
 import ctk
 import qt
+import slicer
 
 from prostatecad.settings import Option
 from ProstateCADLib.Parameters import Parameters
@@ -44,7 +45,7 @@ class Field:
             self._showing = False
 
     def _onEdited(self) -> None:
-        if not self._showing:
+        if not self._showing and not slicer.mrmlScene.IsBatchProcessing():  # a scene that loads moves the widgets
             self.set(self.entered())
 
     def preselect(self) -> None:

@@ -30,9 +30,9 @@ class Module(ScriptedLoadableModule):
         parent.helpText = f"{helpText} {NOTICE}"
         parent.acknowledgementText = "Part of the ProstateCAD extension."
         self._sample = sample
-        slicer.app.connect("startupCompleted()", self._onStartup)
 
-    def _onStartup(self) -> None:
+    def setup(self) -> None:
+        """Slicer calls this once the dependencies are loaded, also for a module that is added while it runs."""
         from SampleData import SampleDataLogic
 
         name, load = self._sample

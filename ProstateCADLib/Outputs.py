@@ -88,7 +88,7 @@ class Outputs:
         """A label map with a legend of `names`. Other values, and NaN, are transparent."""
         node = self.node(role, "vtkMRMLLabelMapVolumeNode", name)
         Volumes.updateVolume(node, volume.with_array(np.nan_to_num(volume.array).astype(np.int16)))
-        colours = self.node(role + " colours", "vtkMRMLColorTableNode", name + " colours", hidden=True)
+        colours = self.node(role + " colours", "vtkMRMLColorTableNode", name + " colours")
         Display.styleLabels(node, name, colours, names)
         return node
 

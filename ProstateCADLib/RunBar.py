@@ -105,7 +105,6 @@ class RunBar:
     def _show(self) -> None:
         self.applyButton.enabled = not self.busy and not self._problem
         self.copyButton.enabled = not self._problem
-        self.applyButton.toolTip = self._problem
         self.cancelButton.visible = self.progressBar.visible = self.busy
         text, error = (self._problem, False) if self._problem else self._outcome
         self.message.text = text

@@ -27,6 +27,10 @@ class Curves:
     def segmentNames(self) -> list[str]:
         return [name.removesuffix(" fit") for name in self._columns("curves") if name.endswith(" fit")]
 
+    def plottedSegment(self) -> str:
+        series = self._outputs.get("plot mean")
+        return series.GetName().removesuffix(", mean") if series else ""
+
     def plotSegment(self, index: int) -> None:
         result, curves, aif = self._maps.result, self._columns("curves"), self._columns("aif")
         if not (result and curves and aif):
@@ -60,6 +64,8 @@ class Curves:
 
         nodes, result, aif = self._outputs.nodes, self._maps.result, self._columns("aif")
         if not (result and aif and {"concentration", "plot"} <= nodes.keys()):
+            return None
+        if nodes["concentration"].GetImageData() is None:  # only an .mrb holds hidden nodes' data
             return None
         times = np.array(result["frame_times_s"])
         curve = _voxel(nodes["concentration"], ras, len(times))

@@ -12,7 +12,7 @@ import prostatecad
 from prostatecad.dce.status import Status
 from prostatecad.imaging.volume import Volume
 from ProstateCADLib import Display, Segments, Tables
-from ProstateCADLib.Geometry import Node, ijkToRas
+from ProstateCADLib.Geometry import Node, ijkToRas, sequenceOf
 from ProstateCADLib.Outputs import Outputs
 from ProstateCADLib.Tasks import Step, Steps
 
@@ -55,7 +55,7 @@ class Maps:
         tables = {name: Tables.readCsv(folder / f"{name}.csv", ["segment"]) for name in ("segments", "curves", "aif")}
 
         outputs = self.outputs
-        outputs.begin(f"{series.GetName()} maps", series)
+        outputs.begin(f"{sequenceOf(series).GetName()} maps", series)
         for name, volume in volumes.items():
             self._addMap(name, volume, result)
             yield Step(0.95, "Adding the maps to the scene", cancellable=False)
@@ -67,7 +67,7 @@ class Maps:
         outputs.table("curves", "Mean curves", tables["curves"])
         outputs.table("aif", "AIF", tables["aif"])
         outputs.node("result", "vtkMRMLTextNode", "Settings and assumptions").SetText(json.dumps(result, indent=1))
-        outputs.end(keep=[role for role in outputs.nodes if role.startswith("plot")])
+        outputs.end(keep=[role for role in outputs.nodes if role.startswith("plot") and "artery" not in role])
         Display.showOverlay(outputs.get("ktrans"), series)
 
     def _addMap(self, name: str, volume: Volume, result: dict[str, Any]) -> None:

@@ -106,7 +106,7 @@ class MapsPanel(Panel):
         return self.logic.mapSteps(self.inputs(), self.settings(), self.output())
 
     def done(self, result: dict[str, Any]) -> None:
-        self.ui.mapBox.currentIndex = self.ui.curveBox.currentIndex = 0
+        self.ui.mapBox.currentIndex = 0
         self.runBar.say("Done.")
 
     def update(self) -> None:
@@ -171,6 +171,7 @@ class MapsPanel(Panel):
             ui.mapBox.addItems([titleOf(name) for name in result["maps"]] if result else [])
             ui.curveBox.addItems(shown[1])
             ui.summary.text = self.form.plain(summary(result or {}))
+        ui.curveBox.currentIndex = ui.curveBox.findText(self.logic.curves.plottedSegment())
         ui.table.resizeColumnsToContents()
 
     def _onMap(self, index: int) -> None:
@@ -185,4 +186,5 @@ class MapsPanel(Panel):
         ):
             values = self.logic.curves.plotCursor(ras) or {}
             texts = [f"{titleOf(name)} {value:.3g}" for name, value in values.items() if np.isfinite(value)]
-            self.ui.cursorValues.text = ", ".join(texts) or "No fit here."
+            relative = texts and self.logic.maps.result["signal"] == "relative"
+            self.ui.cursorValues.text = "Relative: " * bool(relative) + (", ".join(texts) or "No fit here.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import slicer
 import vtk
-from PyQt5 import QtCore, QtWidgets
+from PyQt5 import QtCore, QtGui, QtWidgets
 
 from host import pythonqt, scripted, widgets
 from host.api import CLASSES
@@ -59,7 +59,7 @@ class Application:
         self.temporaryPath = str(home / "temporary")
         self.launcherExecutableFilePath = str(home / "bin" / "Slicer")
         self._logic = slicer.vtkSlicerApplicationLogic()
-        self._mainWindow, self._started = mainWindow, []
+        self._mainWindow = mainWindow
 
     def applicationLogic(self):
         return self._logic
@@ -72,10 +72,6 @@ class Application:
 
     def layoutManager(self):
         return LayoutManager(self._logic) if self._mainWindow else None
-
-    def connect(self, signature, slot):
-        assert signature == "startupCompleted()", signature
-        self._started.append(slot)
 
     def clipboard(self):
         return pythonqt.wrap(QtWidgets.QApplication.clipboard())
@@ -117,6 +113,7 @@ def start(home, mainWindow=True):
     slicer.app = Application(home, mainWindow)
     QtCore.qInstallMessageHandler(_logQt)
     slicer.app._qt = QtWidgets.QApplication(["Slicer"])
+    slicer.app._qt.setFont(QtGui.QFont("DejaVu Sans", 9))
     slicer.modules, slicer.selfTests = types.SimpleNamespace(sampleDataSources={}), {}
     slicer.ScriptedLoadableModule, ctk = scripted, types.ModuleType("ctk")
     sys.modules.update(qt=pythonqt.qtModule(), ctk=ctk, SampleData=scripted)
@@ -147,6 +144,7 @@ def _createScene(home, application):
     crosshair = slicer.vtkMRMLCrosshairNode()
     crosshair.SetCrosshairName("default")
     scene.AddNode(crosshair)
+    scene.AddObserver(scene.NodeAddedEvent, _addToHierarchy)
     for name, className in _LOGICS.items():
         logic = getattr(slicer, className)()
         logic.SetMRMLApplicationLogic(application)
@@ -154,6 +152,15 @@ def _createScene(home, application):
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda logic=logic: logic))
     application.SetColorLogic(slicer.modules.colors.logic())
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _addToHierarchy(scene, event, node):
+    """In the application, the subject hierarchy's plug-ins do this."""
+    listed = node.IsA("vtkMRMLDisplayableNode") or node.IsA("vtkMRMLTableNode")
+    if listed and not node.GetHideFromEditors() and not scene.IsImporting():
+        hierarchy = scene.GetSubjectHierarchyNode()
+        hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
 
 
 def _writeColourFiles(folder):
@@ -193,9 +200,9 @@ def loadModules(folder):
         spec.loader.exec_module(source)
         module = Module(path)
         setattr(slicer.modules, path.stem.lower(), module)
-        setattr(slicer.modules, path.stem + "Instance", getattr(source, path.stem)(module))
-    while slicer.app._started:
-        slicer.app._started.pop(0)()
+        instance = getattr(source, path.stem)(module)
+        setattr(slicer.modules, path.stem + "Instance", instance)
+        instance.setup()
 
 
 def createWidget(name):

@@ -18,7 +18,7 @@ from PyQt5 import QtCore, QtGui, QtTest, QtWidgets, sip
 
 from host import application, runtime
 from host.pythonqt import unwrap
-from host.rendering import renderSlice
+from host.rendering import sliceView
 
 ROOT = Path(__file__).resolve().parents[2]
 SLICER_OWN = ("slicer", "qt", "ctk", "vtkmodules", "SampleData")
@@ -221,4 +221,5 @@ class Host:
         assert window.grab().save(str(path))
 
     def renderSlice(self, name="Red"):
-        return renderSlice(name)
+        with sliceView(name) as draw:
+            return draw()

@@ -167,7 +167,13 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
     def tick(self, nodes):
         if nodes != self.ticked:
             self.ticked = nodes
+            self.fill()
             self.send("checkedNodesChanged()")
+
+    def fill(self):
+        super().fill()
+        self.box.setEditable(True)
+        self.box.setEditText(", ".join(node.GetName() for node in self.checkedNodes()) or "None")
 
     def check(self, node):
         self.tick(self.ticked | {node})

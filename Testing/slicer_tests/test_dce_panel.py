@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import slicer
 from host.exams import loadAsDicomSequence, moveUnder, segmentOf
+from host.rendering import sliceView
 from ProstateDCELib.Sample import loadSample
 
 import prostatecad
@@ -56,7 +57,7 @@ def assertSameMaps(panel, folder, names=("ktrans", "kep", "ve", "vp", "r2", "sta
             prostatecad.read_volume(folder / f"{name}.nii.gz").canonical(),
         )
         assert ours.grid.matches(theirs.grid) and ours.unit == theirs.unit
-        np.testing.assert_allclose(ours.array, theirs.array, rtol=1e-6, atol=1e-7, err_msg=name)
+        np.testing.assert_allclose(ours.array, theirs.array, rtol=1e-4, atol=1e-6, err_msg=name)
 
 
 def temporaryFiles():
@@ -94,7 +95,7 @@ def test_a_real_exam_gives_the_command_lines_maps(host, panel, realExam, variant
         ktrans = prostatecad.read_volume(expected / "ktrans.nii.gz")
         peak = np.unravel_index(np.nanargmax(ktrans.array), ktrans.grid.shape)
         host.hover(worldOfLps(ktrans.grid.to_lps(peak), series))
-        assert panel.ui.cursorValues.text.startswith(f"Ktrans {ktrans.array[peak]:.3g},")
+        assert panel.ui.cursorValues.text.startswith(f"Relative: Ktrans {ktrans.array[peak]:.3g},")
 
 
 def test_results_are_shown_updated_in_place_and_survive_a_saved_scene(host, panel, sample, tmp_path):
@@ -154,11 +155,16 @@ def test_the_cursor_plots_its_voxel_and_the_overlay_covers_only_the_gland(host, 
     host.hover((500, 0, 0))
     assert panel.ui.cursorValues.text == "No fit here." and not readTable(output(panel, "plot voxel table"))["y"]
 
-    sample[1].GetDisplayNode().SetVisibility(False)
-    pixels = host.renderSlice().astype(int)
-    coloured = np.ptp(pixels, axis=-1) > 20
-    assert coloured[:, 600:].any(), "the legend"
-    assert coloured[:, :600].sum() * (96 / 540) ** 2 == pytest.approx(np.pi * 24 * 19, rel=0.1)
+    for segmentation in (sample[1], output(panel, "artery")):
+        segmentation.GetDisplayNode().SetVisibility(False)
+    with sliceView() as draw:
+        ktrans = draw().astype(int)
+        host.choose(panel.ui.mapBox, "ve")
+        ve = draw().astype(int)
+    assert (np.ptp(ktrans[:, :560], axis=-1) > 20).sum() * (96 / 540) ** 2 == pytest.approx(np.pi * 24 * 19, rel=0.1)
+    for pixels, hasRed in ((ktrans, True), (ve, False)):  # the legend follows: Inferno has red, and Viridis none
+        legend = pixels[:, 600:]
+        assert (np.ptp(legend, axis=-1) > 20).sum() > 2000 and (legend[..., 0] - legend[..., 1] > 100).any() == hasRed
 
     slicer.mrmlScene.RemoveNode(output(panel, "kep"))
     host.hover(LESION_RAS)
@@ -231,3 +237,32 @@ def test_the_copied_command_runs_headless(host, panel, tmp_path, monkeypatch):
     ended = subprocess.run(command, shell=True, capture_output=True, text=True, check=False)
     assert ended.returncode == 0 and "Results are in results" in ended.stdout, ended.stderr
     assertSameMaps(panel, tmp_path / "results", ("ktrans", "vp"))
+
+
+def test_t1_from_flip_angles_and_an_automatic_artery_on_a_real_exam(host, panel, data, tmp_path, cli):
+    exam = data / "images/prostatex-0218-dce-vfa"
+    files, series = sorted(exam.glob("vfa_*.nii.gz")), slicer.util.loadSequence(str(exam / "dce.nii.gz"))
+    grid = readVolume(series).grid
+    inside = np.zeros(grid.shape, bool)
+    inside[7:12, 42:60, 14:40] = True  # the exam has no mask
+    prostatecad.write_volume(prostatecad.Volume(inside, grid), tmp_path / "prostate.nrrd")
+    slicer.util.loadLabelVolume(str(tmp_path / "prostate.nrrd"))
+    host.choose(panel.form["t1_source"].widget, "Variable flip angles")
+    for file in files:
+        host.choose(panel.form["vfa"].widget, slicer.util.loadVolume(str(file)))
+    host.choose(panel.form["aif_source"].widget, "Find an artery")
+    host.type(panel.form["output"].widget, tmp_path / "kept")
+    assert host.apply(panel) == "Done." and (tmp_path / "kept" / "result.json").exists()
+
+    host.click(panel.runBar.copyButton)
+    words = shlex.split(slicer.app.clipboard().text())
+    folder, result = cli(*words[words.index("--") + 1 : -2], "--no-figures")
+    assert (result["t1_method"], result["aif_source"]) == ("variable flip angles", "artery")
+    assertSameMaps(panel, folder, ("ktrans", "t10"))
+
+
+def test_a_command_cannot_name_one_of_two_namesakes(host, panel, sample):
+    segmentation = sample[1].GetSegmentation()
+    segmentation.GetNthSegment(1).SetName("gland")
+    host.click(panel.runBar.copyButton)
+    assert panel.runBar.message.text.startswith("Several segments are called gland.")

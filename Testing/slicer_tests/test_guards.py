@@ -23,7 +23,7 @@ SIGNALS = {
     for cls in vars(source).values()
     if isinstance(cls, type) and issubclass(cls, QtCore.QObject)
     for signal in pythonqt.signalsOf(cls)
-} | {"startupCompleted()"}
+}
 UI_CLASSES = {
     folder: {
         widget.get("name"): getattr(widgets, widget.get("class"), None) or getattr(QtWidgets, widget.get("class"))
