@@ -68,7 +68,9 @@ def slice_datasets(
                 "RescaleIntercept": 0,
             }
             dataset = Dataset()
-            dataset.update({key: value for key, value in {**common, **own, **tags}.items() if value is not None})
+            for keyword, value in {**common, **own, **tags}.items():
+                if value is not None:
+                    setattr(dataset, keyword, value)
             dataset.file_meta = FileMetaDataset()
             dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
             stored = np.rint(pixels / slope).astype(np.int16)
