@@ -11,7 +11,11 @@ from prostatecad.imaging.volume import Acquisition
 from prostatecad.results import write_json
 
 _TEXT_KEYS = {"modality": "Modality", "description": "SeriesDescription", "contrast_agent": "ContrastBolusAgent"}
-_NUMBER_KEYS = {"flip_angle_deg": "FlipAngle", "field_strength_t": "MagneticFieldStrength"}
+_NUMBER_KEYS = {
+    "flip_angle_deg": "FlipAngle",
+    "field_strength_t": "MagneticFieldStrength",
+    "display_gain": "DisplayGain",
+}
 _MS_KEYS = {"tr_ms": "RepetitionTimeMilliseconds", "echo_times_ms": "EchoTimesMilliseconds"}
 
 
