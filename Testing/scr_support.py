@@ -1,12 +1,10 @@
-"""The public exams as `scr analyze` takes them, and a synthetic one, for its tests and benchmark."""
+"""The public exams as `scr analyze` takes them, for its tests and benchmark."""
 
 import numpy as np
-from scipy import ndimage
 from support import DATA
 
 from prostatecad.cli.scr_inputs import read_exam, read_tumour
 from prostatecad.imaging.files import write_volume
-from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.scr import build_hypercube
 from prostatecad.scr.settings import ScrInputs
 
@@ -39,40 +37,6 @@ def centre_of(mask, grid):
 
 def words_for(files):
     return [word for role, path in files.items() for word in ("--" + role.replace("_", "-"), path)]
-
-
-LESION_MM = (10.0, 8.0, 0.0)
-_TISSUES = {  # outside, peripheral, transition, lesion, noise
-    "t2": (120, 420, 300, 150, 30),
-    "adc": (900, 1700, 1350, 700, 90),
-    "dwi": (15, 45, 55, 120, 6),
-}
-
-
-def synthetic_images(shift_mm=(0, 0, 0), seed=0):
-    """A two-zone gland with a lesion of radius 7 mm. The anatomy of ADC and DWI is displaced by `shift_mm`."""
-    grid = Grid((18, 64, 72), (1, 1, 3), (-36, -32, -27))
-    random = np.random.default_rng(seed)
-
-    def inside(positions, centre, radii):
-        return np.linalg.norm((positions - centre) / radii, axis=-1)
-
-    def parts(positions):
-        shapes = (((0, 0, 0), (24, 19, 19)), ((-1, -6, 2), (14, 10, 13)), (LESION_MM, (7, 7, 7)))
-        return [inside(positions, *shape) for shape in shapes]
-
-    images = {}
-    for name, (*levels, noise) in _TISSUES.items():
-        array = np.full(grid.shape, float(levels[0]))
-        for distance, level in zip(
-            parts(grid.positions() - np.multiply(shift_mm, name != "t2")), levels[1:], strict=True
-        ):
-            array += (level - array) / (1 + np.exp(np.minimum((distance - 1) * 25, 50)))
-        grain = ndimage.gaussian_filter(random.standard_normal(grid.shape), (0, 0.6, 0.6))
-        images[name] = Volume(np.abs(array + noise * grain / grain.std()).astype(np.float32), grid)
-    gland, transition, lesion = (distance <= 1 for distance in parts(grid.positions()))
-    masks = {"gland": gland, "zones": gland * (1 + transition), "lesion": lesion}
-    return images | {name: Volume(mask.astype(np.uint8), grid) for name, mask in masks.items()}
 
 
 def written(images, folder):

@@ -1,15 +1,23 @@
 """`scr analyze`: speed beside the spectral package, and agreement with the experts on the public exams."""
 
+import contextlib
+import tempfile
+import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import spectral
 from scipy import ndimage
 from scr_support import CANCERS, centre_of, public_cube, public_files, words_for
+from support import DATA
 
 from benchmarks._measure import command_cost, cpu_seconds
+from prostatecad.cli.scr_inputs import read_exam, read_tumour
+from prostatecad.errors import InputError
 from prostatecad.imaging.masks import dice
-from prostatecad.scr import Background, SavedSignature, ScrSettings, analyze
+from prostatecad.scr import Background, SavedSignature, ScrSettings, analyze, build_hypercube
+from prostatecad.scr.settings import ScrInputs
 
 WITHOUT_SIGNIFICANT_CANCER = ("0001", "0003", "0007", "0008", "0009", "0010")
 
@@ -19,6 +27,8 @@ def run():
     yield from exam_speed()
     yield from cancers()
     yield from other_glands()
+    yield from ktrans_alone()
+    yield from panel_speed()
 
 
 def peak_megabytes(work):
@@ -51,12 +61,6 @@ def exam_speed():
             }
             seconds, megabytes = command_cost("scr", "analyze", *words_for(files), repeats=3)
             yield f"Command, {gland}{', DCE' * dce}", f"{seconds:.1f} s, {megabytes:.0f} MB", "8 s" if dce else "3 s"
-        cube, _ = public_cube(case, dce=True)
-        first = analyze(cube)
-        settings = ScrSettings(seed=first.candidates[0].position_lps_mm)
-        click_s, _ = cpu_seconds(lambda cube=cube, settings=settings: analyze(cube, settings).figures)
-        slider_s, _ = cpu_seconds(lambda first=first: first.blobs(0.5))
-        yield f"Click, slider; {gland}, 7 channels", f"{click_s * 1e3:.0f} ms, {slider_s * 1e3:.0f} ms", "100 ms"
 
 
 def cancers():
@@ -71,7 +75,7 @@ def cancers():
             points = [centre_of(expert, cube.grid), *cube.grid.to_lps(np.random.default_rng(0).choice(inner, 20))]
             clicks = [dice(analyze(cube, ScrSettings(seed=tuple(point))).lesion, expert) for point in points]
             hit = expert[tuple(cube.grid.to_index(automatic.candidates[0].position_lps_mm).round().astype(int))]
-            scores.append((dice(masked.lesion, expert), clicks[0], dice(np.isin(blobs.labels, blobs.chosen), expert)))
+            scores.append((dice(masked.lesion, expert), clicks[0], dice(blobs.mask, expert)))
             yield (
                 f"{case}, {len(cube.channels)} channels, expert {expert.sum() * cube.grid.voxel_ml:.2f} ml",
                 f"lesion {masked.figures['lesion_volume_ml']:.2f} ml, Dice {scores[-1][0]:.2f}; "
@@ -104,3 +108,41 @@ def other_glands():
             f"lesion {figures['lesion_volume_ml']:.2f} ml, ACE 0.65 {figures['ace_volume_ml']:.1f} ml",
             "",
         )
+
+
+def ktrans_alone():
+    """Other patients, with one coarse channel."""
+    rows = []
+    for folder in sorted((DATA / "images/prostatex-ktrans").glob("ProstateX-*")):
+        with contextlib.suppress(InputError):  # most have no lesion
+            exam = read_exam(ScrInputs(ktrans=folder / "ktrans.nii.gz", gland=folder / "gland.nii.gz"))
+            cube = build_hypercube(exam)
+            expert = read_tumour(folder / "lesion.nii.gz", exam, cube)
+            lesion = analyze(cube, signature=expert).lesion
+            rows.append((dice(lesion, expert), 1 / 3 < lesion.sum() / expert.sum() < 3))
+    scores, near = np.transpose(rows)
+    yield f"Ktrans alone, {len(rows)} cancers", f"mean Dice {scores.mean():.2f}, {near.sum():.0f} within 3x", ""
+
+
+def panel_speed():
+    """From the user's action to the updated scene, without rendering."""
+    from host.driver import Host
+
+    with tempfile.TemporaryDirectory() as home, Host(Path(home)).session(Path(home)) as host:
+        from prostatecad import read_volume
+        from ProstateCADLib.Geometry import worldOfLps
+        from ProstateCADLib.Volumes import addVolume
+
+        panel = host.open("ProstateSCR").panels["Analyze"]
+        for role, path in public_files("0003").items():
+            addVolume(read_volume(path), role, labels=role in ("gland", "lesion"))
+        host.apply(panel)
+        point = worldOfLps(panel.analysis.candidates[0].position_lps_mm)
+        host.click(panel.form["clicks"].widget.placeButton())
+        start = time.thread_time()
+        host.place(point)
+        clicked = time.thread_time()
+        panel.form["volume_threshold"].widget.value = 0.4
+        host.settle()
+        figure = f"{(clicked - start) * 1e3:.0f} ms, {(time.thread_time() - clicked) * 1e3:.0f} ms"
+        yield f"Click, slider; 122 ml gland, {len(panel.analysis.cube.channels)} channels", figure, "100 ms"

@@ -22,9 +22,7 @@ def read_exam(inputs: ScrInputs) -> ScrExam:
     images = {name: read_image(path) for name in CHANNEL_TITLES if name != "dwi" and (path := getattr(inputs, name))}
     dwi, dce = tuple(read_dwi(inputs.dwi)), read_series(inputs.dce) if inputs.dce else None
     grid = _reference(images, dwi, dce).grid
-    return ScrExam(
-        read_mask(inputs.gland, "gland", grid), images, dwi, dce, _zones(inputs.zones, grid) if inputs.zones else None
-    )
+    return ScrExam(_gland(inputs.gland, grid), images, dwi, dce, _zones(inputs.zones, grid) if inputs.zones else None)
 
 
 def read_tumour(path: Path, exam: ScrExam, cube: Hypercube) -> np.ndarray:
@@ -38,6 +36,18 @@ def read_tumour(path: Path, exam: ScrExam, cube: Hypercube) -> np.ndarray:
 
 def _reference(images: dict[str, Volume], dwi: tuple[Volume, ...], dce: Volume | None) -> Volume:
     return next(volume for volume in (*images.values(), *dwi, dce) if volume)
+
+
+def _gland(path: Path, grid: Grid) -> Volume:
+    """A file that holds nothing but the zones, as segmentation models write, gives their union."""
+    try:
+        return read_mask(path, "gland", grid)
+    except InputError:
+        names = [segment.name for segment in read_segments(path, grid)]
+        if len(names) < 2 or not all(re.search("|".join(_ZONE_NAMES.values()), name, re.IGNORECASE) for name in names):
+            raise
+    zones = _zones(path, grid)
+    return zones.with_array(zones.array > 0)
 
 
 def _zones(path: Path, grid: Grid) -> Volume:

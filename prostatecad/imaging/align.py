@@ -7,17 +7,27 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 from prostatecad.errors import InputError
-from prostatecad.imaging.register import Registration, register
+from prostatecad.imaging.register import Kind, register
 from prostatecad.imaging.volume import Grid, Volume
 
 MAX_SHIFT_MM = 8.0  # rectal and bladder filling move a gland by a few millimetres between series
 MAX_ROTATION_DEG = 6.0
 _MIN_SHIFT_MM = 0.5  # the accuracy of the search; less would only add interpolation blur
-_MIN_GAIN = 0.05
-_MIN_INFORMATION = 0.1  # nats; with less in common, the best match wanders by centimetres
+_BLUR_MM = 1.0
 _UNRELATED = "the images have too little in common to check the headers"
+
+
+@dataclass(frozen=True)
+class _Rule:
+    max_shift_mm: float = MAX_SHIFT_MM
+    min_gain: float = 0.05
+    min_information: float = 0.1  # nats; with less in common, the best match wanders by centimetres
+
+
+_SIBLING = _Rule(5.0, 0.15, 0.35)  # ADC and high-b with less in common than this have matched 3 mm apart by chance
 
 
 @dataclass(frozen=True)
@@ -54,34 +64,54 @@ class Alignment:
 def align(fixed: Volume, moving: Volume, mask: np.ndarray, *, max_shift_mm: float = MAX_SHIFT_MM) -> Alignment:
     """The small rigid correction of a 3D `moving` image around `mask`, which is boolean and on the fixed grid.
 
-    A translation is tried first. Rotation must earn its place, because a round gland hardly constrains it.
+    A round gland hardly constrains rotation, so a translation is tried if the rigid search goes astray.
     """
-    moving = moving.canonical()
-    try:
-        shifted, turned = (register(fixed, moving, mask, kind) for kind in ("translation", "rigid"))
-    except InputError:
+    return _best(fixed, moving, mask, ("rigid", "translation"), _Rule(max_shift_mm))
+
+
+def align_sibling(fixed: Volume, moving: Volume, mask: np.ndarray, shared: Alignment) -> Alignment:
+    """For an image acquired with `fixed`, which `shared` has corrected: it moves along, unless plainly displaced."""
+    own = _best(fixed, shared.applied(moving), mask, ("translation",), _SIBLING)
+    if own.transform is None or shared.transform is None:
+        return shared if own.transform is None else own
+    shift = tuple(np.add(shared.shift_lps_mm, own.shift_lps_mm).tolist())
+    both = sitk.CompositeTransform([shared.transform, own.transform])
+    return dataclasses.replace(own, transform=both, shift_lps_mm=shift, rotation_deg=shared.rotation_deg)
+
+
+def _best(fixed: Volume, moving: Volume, mask: np.ndarray, kinds: tuple[Kind, ...], rule: _Rule) -> Alignment:
+    """The first kind of transform that gives a plausible movement, if it is also better than the headers."""
+    # Interpolation averages noise away, which would pass for a better match of unblurred images.
+    pair = [blurred(volume, _BLUR_MM / np.array(volume.spacing_mm[::-1])) for volume in (fixed, moving.canonical())]
+    if not all(np.isfinite(volume.array).any() for volume in pair):
         return Alignment(_UNRELATED)
-    objection = _objection(shifted, max_shift_mm)
-    if _objection(turned, max_shift_mm) is None and turned.gain > shifted.gain + _MIN_GAIN * (1 + shifted.gain):
-        best = turned
-    elif objection is None:
-        best = shifted
+    for kind in kinds:
+        try:
+            best = register(pair[0], pair[1], mask, kind)
+        except InputError:
+            return Alignment(_UNRELATED)
+        if best.information_after < rule.min_information:
+            return Alignment(_UNRELATED)
+        if best.max_shift_mm <= rule.max_shift_mm and _rotation_deg(best.transform) <= MAX_ROTATION_DEG:
+            break
     else:
-        return Alignment(objection)
+        return Alignment(f"the best match, {best.max_shift_mm:.1f} mm away, is not a plausible movement")
+    if best.mean_shift_mm < _MIN_SHIFT_MM or best.gain < rule.min_gain:
+        return Alignment("no correction improves on the headers")
     centre = fixed.grid.to_lps(np.argwhere(mask).mean(axis=0))
     shift = np.subtract(best.transform.TransformPoint(centre.tolist()), centre)
     reason = f"a correction of {np.linalg.norm(shift):.1f} mm improved the match by {best.gain:.0%}"
     return Alignment(reason, best.transform, tuple(shift.tolist()), _rotation_deg(best.transform), best.gain)
 
 
-def _objection(found: Registration, max_shift_mm: float) -> str | None:
-    if found.information_after < _MIN_INFORMATION:
-        return _UNRELATED
-    if found.max_shift_mm > max_shift_mm or _rotation_deg(found.transform) > MAX_ROTATION_DEG:
-        return f"the best match, {found.max_shift_mm:.1f} mm away, is not a plausible movement"
-    if found.mean_shift_mm < _MIN_SHIFT_MM or found.gain < _MIN_GAIN:
-        return "no correction improves on the headers"
-    return None
+def blurred(volume: Volume, sigma_voxels: np.ndarray) -> Volume:
+    """A Gaussian blur, with sigmas in array order, that neither spreads NaN nor fills it."""
+    known = np.isfinite(volume.array)
+    total = ndimage.gaussian_filter(np.where(known, volume.array, 0), sigma_voxels, output=np.float32)
+    if known.all():
+        return volume.with_array(total)
+    weight = ndimage.gaussian_filter(known, sigma_voxels, output=np.float32)
+    return volume.with_array(np.where(known, total / np.maximum(weight, 1e-6), np.nan))
 
 
 def _rotation_deg(transform: sitk.Transform) -> float:

@@ -31,7 +31,7 @@ def draw_overview(analysis: Analysis, sweep: list[dict[str, Any]], ranges: Range
     figure = style.new_figure(12, 9)
     figure.set_layout_engine("none")  # automatic layout would take longer than the analysis
     blobs = analysis.blobs(settings.volume_threshold)
-    outlines = {style.SKY: cube.gland, style.GREEN: np.isin(blobs.labels, blobs.chosen), "red": analysis.lesion}
+    outlines = {style.SKY: cube.gland, style.GREEN: blobs.mask, "red": analysis.lesion}
 
     k = int(analysis.lesion.sum(axis=(1, 2)).argmax())
     panels = {CHANNEL_TITLES[name]: cube[name].array for name in cube.channels} | {"ACE": analysis.ace}

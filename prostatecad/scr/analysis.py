@@ -15,7 +15,7 @@ from prostatecad.scr.signature import SavedSignature
 
 SWEEP = tuple(round(0.40 + 0.05 * step, 2) for step in range(10))
 _MIN_COVERED = 0.25  # of the tumour, by all channels at once
-_MIN_IN_REGION = 0.5
+_MIN_IN_REGION = 0.25  # automatic gland masks can miss half of a real lesion
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,10 @@ class Blobs:
     eccentricity: float | None  # of the largest of those
     total_volume_ml: float
     count: int
+
+    @property
+    def mask(self) -> np.ndarray:
+        return np.isin(self.labels, self.chosen)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,15 @@ class Analysis:
     def figures(self) -> dict[str, float | None]:
         """The numbers that can be a model's predictors, with the gammas. None where one is not defined."""
         background, settings = self.background, self.settings
-        figures: dict[str, float | None] = {"scr": background.scr(self.signature)}
+        blobs = self.blobs(settings.volume_threshold)
+        figures: dict[str, float | None] = {
+            "lesion_volume_ml": np.count_nonzero(self.lesion) * self.cube.grid.voxel_ml,
+            "lesion_eccentricity": self.lesion_shapes[0].eccentricity,
+            "ace_volume_ml": blobs.volume_ml,
+            "ace_total_volume_ml": blobs.total_volume_ml,
+            "eccentricity": self.blobs(settings.eccentricity_threshold).eccentricity,
+            "scr": background.scr(self.signature),
+        }
         for count in sorted({3, 4, *settings.remove_components}):
             filtered = background.filtered_scr(self.signature, count, as_published=settings.as_published)
             figures[f"scr_filtered_{count}"] = filtered
@@ -93,14 +105,7 @@ class Analysis:
             figures[f"scr_{name}"], figures[f"gamma_{name}"] = background.regularised_scr(
                 self.signature, modified=modified, as_published=settings.as_published
             )
-        blobs = self.blobs(settings.volume_threshold)
-        return figures | {
-            "eccentricity": self.blobs(settings.eccentricity_threshold).eccentricity,
-            "ace_volume_ml": blobs.volume_ml,
-            "ace_total_volume_ml": blobs.total_volume_ml,
-            "lesion_volume_ml": np.count_nonzero(self.lesion) * self.cube.grid.voxel_ml,
-            "lesion_eccentricity": self.lesion_shapes[0].eccentricity,
-        }
+        return figures
 
     @cached_property
     def _foci(self) -> list[np.ndarray]:

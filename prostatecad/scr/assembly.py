@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from prostatecad.errors import InputError
-from prostatecad.imaging.align import Alignment, align
+from prostatecad.imaging.align import Alignment, align, align_sibling, blurred
 from prostatecad.imaging.diffusion import diffusion_images
 from prostatecad.imaging.masks import place_mask
 from prostatecad.imaging.resample import resample
@@ -146,10 +146,11 @@ def _aligned(sources: dict[str, Volume], grid: Grid, gland: np.ndarray) -> tuple
         family = ("adc", "dwi") if name == "dwi" else ("dce", *DCE_CHANNELS) if name in DCE_CHANNELS else ()
         # Images of one acquisition share their axes, even if one of them was cropped.
         kin = [other for other in family if other in found and _same_lattice(sources[other].grid, volume.grid)]
-        if kin:
+        if name == "dwi" and "adc" in found:  # high-b shows little of what T2 shows
+            adc = _sampled(found["adc"].applied(sources["adc"]), grid)
+            found[name] = align_sibling(adc, volume, gland, found["adc"] if kin else Alignment("the headers stand"))
+        elif kin:
             found[name] = found[kin[0]]
-        elif name == "dwi" and "adc" in found:  # high-b shows little of what T2 shows
-            found[name] = align(_sampled(found["adc"].applied(sources["adc"]), grid), volume, gland)
         else:
             found[name] = align(fixed, _guide(volume), gland)
     moved = {name: found[name].applied(volume) for name, volume in sources.items()}
@@ -172,11 +173,4 @@ def _sampled(volume: Volume, grid: Grid) -> Volume:
     spacing = np.array(volume.spacing_mm)
     footprint = np.linalg.norm(volume.grid.direction.T @ grid.affine[:3, :3], axis=1)
     sigma = np.sqrt(np.maximum((footprint / spacing) ** 2 - 1, 0) / 12)[::-1]
-    if sigma.max() > 0.2:
-        known = np.isfinite(volume.array)
-        total, weight = (
-            ndimage.gaussian_filter(part, sigma)
-            for part in (np.where(known, volume.array, 0), known.astype(np.float32))
-        )
-        volume = volume.with_array(np.where(known, total / np.maximum(weight, 1e-6), np.nan))
-    return resample(volume, grid)
+    return resample(blurred(volume, sigma) if sigma.max() > 0.2 else volume, grid)

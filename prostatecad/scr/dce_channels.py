@@ -36,7 +36,7 @@ def dce_channels(series: Volume, region: Volume, settings: CubeSettings) -> tupl
         "t1_max": (curves.baseline * (1 + peak), ""),
         "ktrans": (np.where(inert, 0, maps.values["ktrans"]), maps.units["ktrans"]),
     }
-    assumed = [f"Ktrans was fitted with Parker's AIF, in {maps.units['ktrans']} units; see `dce maps`."]
+    assumed = [f"Ktrans ({maps.units['ktrans']}) was fitted with Parker's AIF."]
 
     late = curves.times_s >= curves.arrival.time_s + settings.washout_after_s
     if late.sum() >= _MIN_LATE_FRAMES and np.ptp(curves.times_s[late]) >= _MIN_LATE_S:

@@ -45,7 +45,7 @@ def write_analysis(analysis: Analysis, folder: Path) -> None:
     maps = {
         "ace": analysis.ace,
         "lesion": analysis.lesion,
-        "ace_lesion": np.isin(blobs.labels, blobs.chosen),
+        "ace_lesion": blobs.mask,
         "blobs": blobs.labels,
         "status": status,
         "gland": cube.gland,
@@ -156,6 +156,7 @@ def result_of(analysis: Analysis, sweep: list[dict[str, Any]], ranges: Ranges | 
         "procedure": "as published" if analysis.settings.as_published else "default",
         "units": {name: "ml" if name.endswith("_ml") else "1" for name in (*figures, "gland_volume_ml")},
         "codes": {"status": STATUS},
+        "preparation": cube.assumed,
         "assumed": [*cube.assumed, *notes_of(analysis)],
         "summary": [
             f"Channels: {', '.join(cube.channels)}." + f" Moved {', '.join(moved)}." * bool(moved),

@@ -1,0 +1,239 @@
+"""The Analyze tab."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import qt
+import slicer
+
+from prostatecad.cli.commands.scr_analyze import COMMAND
+from prostatecad.errors import InputError
+from prostatecad.scr.analysis import Analysis
+from prostatecad.scr.output import notes_of
+from prostatecad.scr.settings import CHANNEL_TITLES, CubeSettings, ScrSettings
+from prostatecad.settings import Settings, option, options_of
+from ProstateCADLib import Display, Markups
+from ProstateCADLib.Fields import SliderField
+from ProstateCADLib.NodeFields import MaskField, NodeField, PointsField
+from ProstateCADLib.Panel import Panel
+from ProstateCADLib.Segments import Mask
+from ProstateCADLib.Tasks import Steps
+from ProstateCADLib.Volumes import SERIES_TYPES
+from ProstateSCRLib import Guesses, Handover
+from ProstateSCRLib.Logic import referenceOf
+from ProstateSCRLib.Outlines import stampOf
+
+_SOURCE_ROWS = {"clicks": "clicks", "segment": "signature", "saved": "saved_signature"}
+_SOURCE_TEXTS = {"clicks": "Clicks, or else a candidate", "segment": "A segment", "saved": "A saved signature"}
+_STALE = "The hypercube in the scene was built from other inputs. Build it again."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(Settings):
+    source: Literal["clicks", "segment", "saved"] = option("clicks", help="what says which tumour is meant")
+    clicks: Path | None = option(None, help="place a point in each tumour; drag or delete it to measure again")
+    output: Path | None = option(None, help="also keep the command line's files, with signature.json, in this folder")
+
+
+class AnalyzePanel(Panel):
+    title = "Analyze"
+    command = COMMAND
+    extraSettings = (Choices,)
+    applyText = "Build hypercube and measure"
+
+    def setup(self) -> None:
+        self.ui = ui = self.loadUI("ProstateSCR")
+        add = self.form.add
+        add(ui.inputs, "t2", "T2", NodeField, guess=Guesses.named("t2"))
+        add(ui.inputs, "adc", "ADC", NodeField, guess=Guesses.named("adc"))
+        add(ui.inputs, "dwi", "High-b or multi-b DWI", Guesses.DwiField, types=SERIES_TYPES)
+        add(ui.inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=Guesses.isDce)
+        add(ui.inputs, "zones", "Zones", MaskField, guess=r".*zones?")
+        add(ui.inputs, "gland", "Gland", MaskField, guess="gland")
+        ui.inputs.layout().addRow("", ui.glandButtons)
+        add(ui.tumour, "source", "Tumour from", texts=_SOURCE_TEXTS)
+        add(ui.tumour, "clicks", "Click the lesion", PointsField)
+        add(ui.tumour, "signature", "Segment", MaskField, guess="lesion")
+        add(ui.tumour, "saved_signature", "Signature file", patterns=["Signatures (*.json)"])
+        add(ui.thresholds, "volume_threshold", "ACE threshold, volume", SliderField)
+        add(ui.thresholds, "eccentricity_threshold", "ACE threshold, eccentricity", SliderField)
+        for name in ("t1_pre", "t1_max", "washout", "ktrans"):
+            add(ui.advanced, name, f"Ready-made {CHANNEL_TITLES[name]}", NodeField)
+        add(ui.advanced, "ace", "ACE")
+        add(ui.advanced, "b_values", "b-values (s/mm2)")
+        add(ui.advanced, "high_b", "Computed b-value")
+        self.form.addRest(ui.advanced, ScrSettings, without=("seed", "candidate"))
+        add(ui.advanced, "output", "Save files to", folder=True)
+        ui.run.layout().addWidget(self.runBar.widget)
+        ui.model.visible = False
+        self.connect(ui.drawGland, "clicked()", self._onDrawGland)
+        self.connect(ui.segmentGland, "clicked()", self._onSegmentGland)
+        self.connect(ui.editLesion, "clicked()", self._onEditLesion)
+        self.connect(ui.plotSweep, "clicked()", self.logic.tumour.plotSweep)
+        self.connect(ui.viewBox, "activated(int)", self._show)
+        self.connect(ui.candidateBox, "activated(int)", self._onCandidate)
+        self.sceneClosed()
+
+    def sceneClosed(self) -> None:
+        self.logic.tumour.forget()
+        self._builtFrom: Any = None
+        self._views: list[str] = []
+
+    @property
+    def analysis(self) -> Analysis | None:
+        """What the panel shows, if that is up to date with its inputs."""
+        return self.logic.tumour.analysis if self._builtFrom == self._cubeInputs() else None
+
+    def inputs(self) -> dict[str, Any]:
+        inputs = super().inputs()
+        if referenceOf(inputs) is None:
+            raise InputError("Choose at least one image.")
+        if (row := _SOURCE_ROWS[self.form["source"].value]) != "clicks" and row not in inputs:
+            raise InputError(f"Choose: {self.form[row].label.text}.")
+        if edit := self._edit():
+            return {name: value for name, value in inputs.items() if name not in _SOURCE_ROWS.values()} | {
+                "outline": edit
+            }
+        return inputs
+
+    def settings(self) -> ScrSettings:
+        settings = self._marked()
+        return dataclasses.replace(settings, seed=(), candidate=1) if self._edit() else settings
+
+    def output(self) -> Path | None:
+        return self.form["output"].value
+
+    def job(self) -> Steps[dict[str, Any]]:
+        builtFrom = self._cubeInputs()
+        if builtFrom != self._builtFrom:
+            self.parameters.set("candidate", None)
+        result = yield from self.logic.analysisSteps(self.inputs(), self.settings(), self.output())
+        self._builtFrom = builtFrom
+        self.parameters.set("current", True)
+        return result
+
+    def done(self, result: dict[str, Any]) -> None:
+        self._show(self._views.index("composite" if result["signature_source"] == "automatic" else "ace"))
+        self._jump()
+        if layouts := slicer.app.layoutManager():
+            layouts.resetThreeDViews()
+        self.runBar.say(result["summary"][0])
+
+    def update(self) -> None:
+        form, ui = self.form, self.ui
+        for source, row in _SOURCE_ROWS.items():
+            form.setVisible(row, form["source"].value == source)
+        ui.drawGland.enabled = self._image() is not None
+        ui.segmentGland.enabled = form["t2"].value is not None
+        ui.segmentGland.visible = Handover.hasAutoSegmentation()
+        points = slicer.vtkMRMLMarkupsNode
+        events = (points.PointPositionDefinedEvent, points.PointRemovedEvent, points.PointEndInteractionEvent)
+        self.watch("clicks", form["clicks"].node, events, self._onClick)
+        masks = {name: (mask := form[name].value) and mask.node for name in ("gland", "signature")}
+        for key, node in (masks | {"result": self.logic.tumour.outlines.node}).items():
+            self.watch(key, node, (slicer.vtkSegmentation.SourceRepresentationModified,), self._onEdit)
+        ui.results.visible = self.logic.exam.result is not None
+        if self.logic.exam.result is not None and not self.runBar.busy:
+            self._showResults()
+
+    def _image(self) -> Any:
+        return referenceOf({name: self.form[name].value for name in (*CHANNEL_TITLES, "dce")})
+
+    def _marked(self) -> ScrSettings:
+        """The form's settings, with the clicks or the chosen candidate."""
+        clicks, source = self.form["clicks"].value, self.form["source"].value
+        points = Markups.readPoints(clicks, self._image()) if clicks and source == "clicks" else []
+        return self.form.of(
+            ScrSettings,
+            seed=tuple(value for point in points for value in point),
+            candidate=1 if points or source == "segment" else self.parameters.get("candidate", 1),
+            b_values=self.form["b_values"].value or Guesses.bValuesOf(self.form["dwi"].value),
+        )
+
+    def _edit(self) -> Mask | None:
+        """The lesion as the user has redrawn it on these images."""
+        images = self._builtFrom and self._builtFrom[0]
+        return self.logic.tumour.outlines.edited("lesion") if images == self._cubeInputs()[0] else None
+
+    def _cubeInputs(self) -> list[Any]:
+        form = self.form
+        masks = [(mask := form[name].value) and stampOf(mask) for name in ("gland", "zones")]
+        settings = [form[name].value for name in options_of(CubeSettings)]
+        return [[form[name].value for name in (*CHANNEL_TITLES, "dce")], masks, settings]
+
+    def _isCurrent(self) -> bool:
+        """Whether the hypercube is that of the form's inputs. The answer is saved with the scene."""
+        if (saved := self.parameters.get("current")) is None:  # a script made it
+            self._builtFrom = None
+            return False
+        if self._builtFrom is None and saved:
+            self._builtFrom = self._cubeInputs()
+        self.parameters.set("current", current := self._builtFrom == self._cubeInputs())
+        return current
+
+    def _showResults(self) -> None:
+        ui, exam, tumour = self.ui, self.logic.exam, self.logic.tumour
+        try:
+            if not self._isCurrent():
+                raise InputError(_STALE)
+            row = _SOURCE_ROWS[self.form["source"].value]
+            if row != "clicks" and not self.form[row].value:
+                raise InputError(f"Choose: {self.form[row].label.text}.")
+            analysis = tumour.measure(self._marked(), **({} if row == "clicks" else {row: self.form[row].value}))
+        except InputError as error:
+            analysis, notes = None, [str(error)]
+        else:
+            notes = ["The lesion is measured as you edited it."] * (analysis.source == "outline") + notes_of(analysis)
+            notes += exam.result["preparation"]
+        ui.notes.text = self.form.plain("\n".join(notes))
+        for view, role in ((ui.figures, "figures"), (ui.blobs, "blobs")):
+            view.visible = analysis is not None
+            if view.mrmlTableNode() != exam.outputs.get(role):
+                view.setMRMLTableNode(exam.outputs.get(role))
+            view.resizeColumnsToContents()
+        ui.editLesion.enabled = ui.plotSweep.enabled = ui.thresholds.enabled = analysis is not None
+
+        if (views := ["ace", "composite", *exam.result["channels"]]) != self._views:
+            self._views = views
+            ui.viewBox.clear()
+            ui.viewBox.addItems(["ACE", "Colour composite", *(CHANNEL_TITLES[name] for name in views[2:])])
+        if analysis:  # otherwise the list stays, so that another candidate can be tried
+            ui.candidateBox.clear()
+            ui.candidateBox.addItems([f"{n}: score {one.score:.1f}" for n, one in enumerate(analysis.candidates, 1)])
+            ui.candidateBox.currentIndex = analysis.settings.candidate - 1
+            ui.candidateBox.enabled = bool(analysis.candidates)
+
+    def _show(self, index: int) -> None:
+        self.ui.viewBox.currentIndex = index
+        if node := self.logic.exam.outputs.get(self._views[index]):
+            Display.showOverlay(node, self._image(), 0.7 if index == 0 else 1.0)
+
+    def _jump(self) -> None:
+        if analysis := self.analysis:
+            Markups.jumpTo(analysis.lesion_shapes[0].centroid_lps_mm, self.logic.exam.space)
+
+    def _onEdit(self) -> None:
+        qt.QTimer.singleShot(0, self.module.refresh)  # once the edit is complete
+
+    def _onClick(self) -> None:
+        self.module.refresh()
+        if self.analysis and self.analysis.source == "seed":
+            self._show(0)
+
+    def _onCandidate(self, index: int) -> None:
+        self.parameters.set("candidate", index + 1)
+        self.module.refresh()
+        self._jump()
+
+    def _onDrawGland(self) -> None:
+        gland = Handover.editableGland(self.form["gland"].value, self._image())
+        self.form["gland"].set(gland)
+        Handover.openSegmentEditor(gland, self._image())
+
+    def _onSegmentGland(self) -> None:
+        self.form["gland"].set(Handover.openAutoSegmentation(self.form["t2"].value))
+
+    def _onEditLesion(self) -> None:
+        Handover.openSegmentEditor(Mask(self.logic.tumour.outlines.node, "lesion"), self._image())

@@ -1,0 +1,81 @@
+"""Which volume in the scene plays which part, going by the names that scanners and people give them."""
+
+import re
+from collections.abc import Callable
+
+import slicer
+
+from prostatecad.dce.arrival import MIN_FRAMES
+from prostatecad.errors import InputError
+from prostatecad.imaging.diffusion import b_value_in_name
+from ProstateCADLib.Geometry import Node, sequenceOf
+from ProstateCADLib.NodeFields import NodesField
+from ProstateCADLib.Outputs import isOutput
+from ProstateCADLib.Volumes import SERIES_TYPES, Frames
+
+_ADC = r"adc|apparent.?diff"
+_HIGH_B = r"hbv|calc.?b.?val|high.?b"
+_DWI = r"dwi|diff|trace"
+_NAMES = {  # what a name must hold, and what it must not
+    "t2": (r"(?<![a-z])t2", r"sag|cor|loc|map"),
+    "adc": (_ADC, r"(?<![a-z])eadc|exponential"),
+    "ktrans": (r"k.?trans", r"error"),
+}
+
+
+def named(role: str) -> Callable[[Node], bool]:
+    wanted, unwanted = _NAMES[role]
+    return lambda node: _isInput(node) and _holds(node, wanted) and not _holds(node, unwanted)
+
+
+def isDce(node: Node) -> bool:
+    frames, bValues = _framesOf(node)
+    return _isInput(node) and frames >= MIN_FRAMES and len(set(bValues)) < 2 and not _holds(node, _DWI)
+
+
+def bValuesOf(nodes: list[Node]) -> tuple[float, ...]:
+    """From the names of several 3D images whose headers lack them. Otherwise empty, and the headers count."""
+    facts = [_framesOf(node) for node in nodes]
+    if len(nodes) < 2 or any(frames != 1 for frames, _ in facts) or all(stated for _, stated in facts):
+        return ()
+    found = [stated[0] if stated else b_value_in_name(n.GetName()) for n, (_, stated) in zip(nodes, facts, strict=True)]
+    return () if None in found else tuple(value or 0.0 for value in found)
+
+
+class DwiField(NodesField):
+    """Preselects the high-b image, or else the one diffusion series, or else an image for each b-value."""
+
+    def _onEdited(self) -> None:
+        if not self._showing and self.entered() != self.value:
+            self.parameters.set(self.name + ".chosen", True)
+        super()._onEdited()
+
+    def preselect(self) -> None:
+        if self.parameters.get(self.name + ".chosen") or self.value != self.parameters.nodes(self.name + ".guessed"):
+            return
+        nodes = {node: None for kind in SERIES_TYPES for node in slicer.util.getNodesByClass(kind) if _isInput(node)}
+        images = [node for node in nodes if not _holds(node, _ADC)]
+        byName = [node for node in images if _holds(node, _DWI) or len(set(_framesOf(node)[1])) > 1]
+        sole = (found for found in ([node for node in images if _holds(node, _HIGH_B)], byName) if len(found) == 1)
+        distinct = len(set(bValuesOf(byName))) == len(byName)
+        if (guess := next(sole, byName if distinct else [])) != self.value:
+            self.parameters.setNodes(self.name + ".guessed", guess)
+            self.set(guess)
+
+
+def _isInput(node: Node) -> bool:
+    """Not a result, nor the proxy of a sequence that is itself on offer."""
+    shown = node.GetClassName() in SERIES_TYPES and not node.GetHideFromEditors()
+    return shown and not isOutput(node) and sequenceOf(node) is node
+
+
+def _holds(node: Node, pattern: str) -> bool:
+    return re.search(pattern, node.GetName(), re.IGNORECASE) is not None
+
+
+def _framesOf(node: Node) -> tuple[int, tuple[float, ...]]:
+    try:
+        frames = Frames(node)
+        return len(frames), frames.acquisition.b_values or ()
+    except InputError:
+        return 0, ()

@@ -1,0 +1,53 @@
+"""SCR analysis of nodes, with no widget."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prostatecad.cli.commands.scr_analyze import COMMAND
+from prostatecad.scr.settings import CHANNEL_TITLES, ScrSettings
+from ProstateCADLib import Exchange, Tasks
+from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Module import ModuleLogic
+
+if TYPE_CHECKING:
+    from ProstateCADLib.Segments import Mask
+
+
+def referenceOf(inputs: Exchange.Inputs) -> Node:
+    """The image in whose coordinates everything is measured: the T2 if there is one."""
+    given = (inputs.get(name) for name in (*CHANNEL_TITLES, "dce"))
+    first = next(filter(None, given), None)
+    return first[0] if isinstance(first, list | tuple) else first
+
+
+class ProstateSCRLogic(ModuleLogic):
+    def __init__(self) -> None:
+        from ProstateSCRLib.Exam import Exam  # these bring in scipy, for which Slicer's start-up should not wait
+        from ProstateSCRLib.Tumour import Tumour
+
+        super().__init__()
+        self.exam = Exam(self.outputs("Analyze"), self.parameters("Analyze"))
+        self.tumour = Tumour(self.exam)
+
+    def analyze(self, gland: "Mask | Node", settings: ScrSettings | None = None, **inputs: Any) -> dict[str, Any]:
+        """Wait for the analysis, put it in the scene, and return result.json.
+
+        The keywords are those of `ScrInputs`, with nodes or `Mask`s in place of files. Seeds are LPS positions in
+        the T2's own coordinates. Raises InputError for what the command line would refuse.
+        """
+        return Tasks.finish(self.analysisSteps({"gland": gland, **inputs}, settings or ScrSettings()))
+
+    def analysisSteps(
+        self, inputs: Exchange.Inputs, settings: ScrSettings, output: Path | None = None
+    ) -> Tasks.Steps[dict[str, Any]]:
+        space = referenceOf(inputs)
+        with jobFolder() as folder:
+            result = yield from Exchange.runCommand(COMMAND, inputs, settings, folder, space, output)
+            yield from self.exam.load(output or folder / "out", result, space)
+        self.exam.parameters.set("current", None)  # until a panel says that these are its inputs
+        if inputs.get("outline") != self.tumour.outlines.edited("lesion"):
+            self.exam.parameters.set("marks", None)  # an edit of an earlier exam's lesion must not be measured
+        marks = {name: inputs.get(name) for name in ("signature", "outline", "saved_signature")}
+        self.tumour.measure(settings, **marks)
+        return result

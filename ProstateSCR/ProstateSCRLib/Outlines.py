@@ -1,0 +1,99 @@
+"""The result's segments. Users may edit them, and no edit is ever overwritten."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtk.util.numpy_support import vtk_to_numpy
+
+from prostatecad.imaging.masks import Segment, place_mask
+from prostatecad.scr.hypercube import Hypercube
+from ProstateCADLib import Segments
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Segments import Mask
+from ProstateSCRLib.Exam import Exam
+
+_LOOKS = {
+    "gland": ("Analysed gland", (0.34, 0.71, 0.91), 0.12),
+    "blob": ("ACE blob", (0.0, 0.75, 0.5), 0.35),
+    "lesion": ("Lesion", (0.95, 0.15, 0.1), 1.0),
+}
+_TAG = "ProstateCAD.Written"
+
+
+def stampOf(mask: Mask) -> Any:
+    """Changes whenever the mask's voxels may have."""
+    node = mask.node
+    if not node.IsA(Segments.MASK_TYPES[0]):
+        return mask, node.GetImageData() and node.GetImageData().GetMTime()
+    segmentation = node.GetSegmentation()
+    kind = segmentation.GetSourceRepresentationName()
+    keys = [key for key in segmentation.GetSegmentIDs() if mask.segmentID in (None, key)]
+    return mask, [(data := segmentation.GetSegment(key).GetRepresentation(kind)) and data.GetMTime() for key in keys]
+
+
+def fingerprint(voxels: np.ndarray) -> str:
+    return str(zlib.crc32(np.packbits(voxels)))
+
+
+def _voxelPrint(segment: Any) -> str:
+    """Of the voxels alone, whatever the extent and label value with which they are stored."""
+    image = segment.GetRepresentation(slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName())
+    if image is None or image.IsEmpty():
+        return ""
+    array = vtk_to_numpy(image.GetPointData().GetScalars())
+    voxels = np.argwhere(array.reshape(image.GetDimensions()[::-1]) == segment.GetLabelValue())
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    affine = slicer.util.arrayFromVTKMatrix(matrix)
+    # Saving a scene moves the origin to the first voxel, so indices count from the segment's own corner.
+    corner = voxels.min(axis=0) if len(voxels) else np.zeros(3, int)
+    position = affine @ (*(corner[::-1] + image.GetExtent()[::2]), 1)
+    return f"{zlib.crc32((voxels - corner).tobytes())} {np.floor(position[:3] + 0.123)}" if len(voxels) else ""
+
+
+class Outlines:
+    def __init__(self, exam: Exam) -> None:
+        self._exam = exam
+        self._read: dict[Mask, tuple[Any, np.ndarray]] = {}
+
+    @property
+    def node(self) -> Node:
+        return self._exam.outputs.get("segments")
+
+    def voxels(self, mask: Mask, cube: Hypercube) -> np.ndarray:
+        """Any mask on the hypercube's grid. It is read again only when it has changed."""
+        stamp = stampOf(mask), cube
+        if self._read.get(mask, (None,))[0] != stamp:
+            volume = Segments.readMask(mask, self._exam.space)
+            self._read = {mask: (stamp, place_mask(volume, cube.volume(cube.gland), "tumour"))}
+        return self._read[mask][1]
+
+    def edited(self, key: str) -> Mask | None:
+        """The segment, if its voxels are no longer those that were written."""
+        segment = self.node.GetSegmentation().GetSegment(key) if self.node else None
+        if segment is None:
+            return None
+        written = vtk.reference("")
+        segment.GetTag(_TAG, written)
+        return Mask(self.node, key) if _voxelPrint(segment) != str(written) else None
+
+    def write(self, key: str, cube: Hypercube, voxels: np.ndarray) -> None:
+        name, colour, opacity = _LOOKS[key]
+        if self.node is None:
+            self._exam.outputs.node("segments", Segments.MASK_TYPES[0], "SCR segments").CreateDefaultDisplayNodes()
+        node = self._exam.outputs.node("segments", Segments.MASK_TYPES[0], self.node.GetName())
+        segmentation = node.GetSegmentation()
+        if mask := self.edited(key):
+            (kept,) = Segments.readSegments(mask, node)
+            if kept.mask.array.any():
+                Segments.setSegment(node, Segment(f"{name}, as edited", kept.mask), colour=(0.9, 0.6, 0.0))
+        new = segmentation.GetSegment(key) is None
+        Segments.setSegment(node, Segment(name, cube.volume(voxels)), key, colour if new else None)
+        segmentation.GetSegment(key).SetTag(_TAG, _voxelPrint(segmentation.GetSegment(key)))
+        if new:
+            node.GetDisplayNode().SetSegmentVisibility2DFill(key, False)
+            node.GetDisplayNode().SetSegmentOpacity3D(key, opacity)
+            node.CreateClosedSurfaceRepresentation()

@@ -1,0 +1,28 @@
+"""The self-test that Slicer runs for ProstateSCR."""
+
+import math
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
+
+from prostatecad.scr.settings import ScrSettings
+from ProstateSCRLib.Logic import ProstateSCRLogic
+from ProstateSCRLib.Sample import SAMPLE_SHIFT_MM, loadSample
+
+
+class ProstateSCRTest(ScriptedLoadableModuleTest):
+    def runTest(self) -> None:
+        self.test_a_click_measures_the_synthetic_lesion()
+
+    def test_a_click_measures_the_synthetic_lesion(self) -> None:
+        from prostatecad.phantom.scr_exam import LESION_MM
+
+        slicer.mrmlScene.Clear()
+        logic = ProstateSCRLogic()
+        result = logic.analyze(**loadSample())
+        self.assertLess(math.dist(result["alignment"]["adc"]["shift_lps_mm"], SAMPLE_SHIFT_MM), 0.5)
+
+        (lesion,) = logic.tumour.measure(ScrSettings(seed=LESION_MM)).lesion_shapes
+        self.assertAlmostEqual(lesion.volume_ml, 4 / 3 * math.pi * 0.7**3, delta=0.35)
+        self.assertEqual(lesion.zone, "peripheral")
+        self.delayDisplay(f"Passed: the lesion measures {lesion.volume_ml:.2f} ml.")

@@ -1,0 +1,160 @@
+"""Measuring a tumour in the scene's hypercube. This is quick enough to follow clicks, and needs no worker."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+from prostatecad.errors import InputError
+from prostatecad.scr.analysis import Analysis, analyze
+from prostatecad.scr.blobs import Shape
+from prostatecad.scr.hypercube import Hypercube
+from prostatecad.scr.output import figure_title, sweep_of, undefined_of
+from prostatecad.scr.settings import ScrSettings
+from prostatecad.scr.signature import SavedSignature
+from ProstateCADLib import Display, Markups, Tables
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Segments import Mask
+from ProstateSCRLib.Exam import Exam
+from ProstateSCRLib.Outlines import Outlines, fingerprint
+
+_LISTED_BLOBS = 12
+
+
+class Tumour:
+    def __init__(self, exam: Exam) -> None:
+        self.exam, self.outlines = exam, Outlines(exam)
+        self.forget()
+
+    def forget(self) -> None:
+        self.analysis: Analysis | None = None
+        self._measured: Any = None
+        self._glandOf: Hypercube | None = None
+
+    def measure(
+        self,
+        settings: ScrSettings,
+        signature: Mask | Node = None,
+        outline: Mask | Node = None,
+        saved_signature: Path | None = None,
+    ) -> Analysis:
+        """Bring the ACE map, segments and tables up to date, doing only what has changed.
+
+        If the user has edited the lesion, that outline is measured until the marks change. After an InputError
+        the scene shows no figures, rather than those of the marks before.
+        """
+        try:
+            return self._measure(settings, signature, outline, saved_signature)
+        except InputError:
+            self.analysis = self._measured = None
+            for role in ("figures", "blobs"):
+                if node := self.exam.outputs.get(role):
+                    node.RemoveAllColumns()
+            raise
+
+    def _measure(self, settings: ScrSettings, signature: Any, outline: Any, savedPath: Path | None) -> Analysis:
+        cube = self.exam.cube
+        if cube is None:
+            raise InputError("Part of the hypercube is no longer in the scene. Build it again.")
+        if savedPath and not savedPath.is_file():
+            raise InputError(f"{savedPath.name} does not exist.")
+        saved = SavedSignature.read(savedPath) if savedPath else None
+        masks = {
+            name: self.outlines.voxels(mask if isinstance(mask, Mask) else Mask(mask), cube)
+            for name, mask in (("signature", signature), ("outline", outline))
+            if mask
+        }
+        edit = self.outlines.edited("lesion")
+        marks = self.exam.parameters.get("marks")
+        if edit is None or outline != edit:
+            prints = {name: fingerprint(voxels) for name, voxels in masks.items()}
+            spectrum = saved.contrast.tolist() if saved else None
+            marks = [[round(value, 2) for value in settings.seed], settings.candidate, spectrum, prints]
+            if marks != self.exam.parameters.get("marks"):
+                edit = None
+        if edit:
+            masks, saved = {"outline": self.outlines.voxels(edit, cube)}, None
+            settings = dataclasses.replace(settings, seed=(), candidate=1)
+
+        measured = cube, marks, edit and fingerprint(masks["outline"])
+        if self.analysis is None or measured != self._measured:
+            self.analysis = analyze(cube, settings, saved=saved, **masks)
+            self._measured = measured
+            self.exam.parameters.set("marks", marks)
+            self._showTumour(self.analysis, keepLesion=edit is not None)
+        elif settings == self.analysis.settings:
+            return self.analysis
+        else:
+            self.analysis = dataclasses.replace(self.analysis, settings=settings)
+        self._showFigures(self.analysis)
+        return self.analysis
+
+    def plotSweep(self) -> None:
+        """Volume against threshold, in a plot view."""
+        assert self.analysis
+        outputs, sweep = self.exam.outputs, Tables.columnsOf(sweep_of(self.analysis))
+        outputs.table("sweep", "ACE threshold sweep", sweep)
+        looks = {"ace_volume_ml": (0.0, 0.62, 0.45), "ace_total_volume_ml": (0.47, 0.47, 0.47)}
+        curves = [
+            outputs.curve(f"plot {name}", figure_title(name), sweep["threshold"], sweep[name], colour)
+            for name, colour in looks.items()
+        ]
+        Display.showChart(outputs.chart("plot", "Threshold sweep", curves, "ACE threshold", "Volume (ml)"))
+
+    def _showTumour(self, analysis: Analysis, *, keepLesion: bool) -> None:
+        cube, outputs = analysis.cube, self.exam.outputs
+        if self._glandOf is not cube:
+            self._glandOf = cube
+            self.outlines.write("gland", cube, cube.gland)
+            self.outlines.node.SetReferenceImageGeometryParameterFromVolumeNode(self.exam.space)
+        if not keepLesion:
+            self.outlines.write("lesion", cube, analysis.lesion)
+        points = outputs.node("candidates", Markups.POINT_TYPES[0], "Candidates")
+        Markups.updatePoints(points, ((str(n), one.position_lps_mm) for n, one in enumerate(analysis.candidates, 1)))
+        points.SetLocked(True)
+        if outputs.get("plot"):
+            self.plotSweep()
+
+    def _showFigures(self, analysis: Analysis) -> None:
+        cube, outputs, threshold = analysis.cube, self.exam.outputs, analysis.settings.volume_threshold
+        ace = outputs.map("ace", "ACE", cube.volume(analysis.ace), window=(0, 1))
+        ace.GetDisplayNode().SetThreshold(threshold, 2)
+        blobs = analysis.blobs(threshold)
+        self.outlines.write("blob", cube, blobs.mask)
+        outputs.table("figures", "SCR figures", self._figures(analysis))
+
+        shapes = sorted(enumerate(analysis.blob_shapes(blobs), 1), key=lambda entry: -entry[1].volume_ml)
+        rows = [_row("Lesion", shape) for shape in analysis.lesion_shapes]
+        rows += [
+            _row("ACE, tumour" if label in blobs.chosen else "ACE, other", shape)
+            for rank, (label, shape) in enumerate(shapes)
+            if rank < _LISTED_BLOBS or label in blobs.chosen[:_LISTED_BLOBS]
+        ]
+        outputs.table("blobs", "SCR blobs", Tables.columnsOf(rows))
+
+    def _figures(self, analysis: Analysis) -> dict[str, list[str]]:
+        """The worker's ranges are shown only beside the figures to which they belong."""
+        figures, result, undefined = analysis.figures, self.exam.result or {}, undefined_of(analysis)
+        same = all(math.isclose(result.get(name) or 0, value or 0, rel_tol=0.01) for name, value in figures.items())
+        ranges = (result.get("stability") or {}) if same else {}
+        columns = {
+            "Figure": [figure_title(name) for name in figures],
+            "Value": [
+                f"none: {undefined[name]}" if value is None else f"{value:.3g}" for name, value in figures.items()
+            ],
+        }
+        for kind in ("seed", "gland") if ranges else ():
+            spans = (ranges.get(name, {}).get(kind) for name in figures)
+            columns[f"{kind.capitalize()} moved"] = ["{:.3g} to {:.3g}".format(*span) if span else "" for span in spans]
+        return columns
+
+
+def _row(kind: str, shape: Shape) -> dict[str, str]:
+    return {
+        "Blob": kind,
+        "ml": f"{shape.volume_ml:.2f}",
+        "Eccentricity": f"{shape.eccentricity:.2f}",
+        "Axes (mm)": " x ".join(f"{length:.0f}" for length in shape.axes_mm),
+        "Zone": shape.zone or "",
+        "Centroid (LPS)": " ".join(f"{value:.0f}" for value in shape.centroid_lps_mm),
+    }

@@ -1,0 +1,1 @@
+"""The logic and panels of the ProstateSCR module."""

@@ -1,0 +1,229 @@
+"""ProstateSCR, driven by clicks."""
+
+import json
+import types
+from unittest import mock
+
+import numpy as np
+import pytest
+import slicer
+from host.exams import moveUnder
+from ProstateSCRLib.Sample import loadSample
+from scr_support import public_files, words_for
+
+from prostatecad.imaging.masks import Segment, dice, place_mask
+from prostatecad.phantom.scr_exam import LESION_MM, synthetic_images
+from ProstateCADLib.Geometry import worldOfLps
+from ProstateCADLib.Segments import Mask, addSegmentation, readMask, segmentNames, setSegment
+from ProstateCADLib.Tables import readTable
+from ProstateCADLib.Volumes import addVolume
+
+IMAGES = synthetic_images()
+TRUTH = IMAGES["lesion"]
+
+
+@pytest.fixture
+def panel(host):
+    return host.open("ProstateSCR").panels["Analyze"]
+
+
+def output(panel, role):
+    return panel.logic.exam.outputs.get(role)
+
+
+def shown(panel):
+    table = readTable(output(panel, "figures"))
+    return dict(zip(table["Figure"], table["Value"], strict=True))
+
+
+def segment(panel, key):
+    node = output(panel, "segments")
+    return place_mask(readMask(Mask(node, key), node), TRUTH, key)
+
+
+def click(host, panel, lps, space=None):
+    host.click(panel.form["clicks"].widget.placeButton())
+    host.place(worldOfLps(lps, space))
+
+
+def foreground():
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode").GetForegroundVolumeID()
+
+
+def test_from_the_composite_through_a_click_to_the_slider(host, panel):
+    assert not panel.runBar.applyButton.enabled
+    nodes = loadSample()
+    moveUnder(*nodes.values())
+    assert "Moved adc by 2." in host.apply(panel)
+    assert foreground() == output(panel, "composite").GetID()
+    assert "Every gland has candidates" in panel.ui.notes.text
+    assert "Seed moved" in readTable(output(panel, "figures"))
+    first = shown(panel)
+    host.choose(panel.ui.candidateBox, panel.ui.candidateBox.itemText(1))
+    assert float(shown(panel)["SCR"]) < float(first["SCR"]) / 3
+    assert "Seed moved" not in readTable(output(panel, "figures"))
+
+    click(host, panel, LESION_MM, nodes["t2"])
+    assert foreground() == output(panel, "ace").GetID()
+    assert dice(segment(panel, "lesion"), TRUTH.array > 0) > 0.85
+    assert readTable(output(panel, "blobs"))["Zone"][0] == "peripheral"
+    assert output(panel, "segments").GetClosedSurfaceInternalRepresentation("lesion").GetNumberOfPoints() > 50
+
+    before = segment(panel, "blob").sum()
+    host.type(panel.form["volume_threshold"].widget, "0.95")
+    assert segment(panel, "blob").sum() < before
+    assert float(shown(panel)["ACE volume (ml)"]) == pytest.approx(segment(panel, "blob").sum() * 0.003, rel=0.01)
+    assert output(panel, "ace").GetDisplayNode().GetLowerThreshold() == 0.95
+    host.click(panel.ui.plotSweep)
+    assert len(readTable(output(panel, "sweep"))["threshold"]) == 10
+
+    click(host, panel, (0, 40, 0), nodes["t2"])
+    assert "outside the gland" in panel.ui.notes.text
+    assert not panel.ui.figures.visible
+    host.click(panel.form["clicks"].widget.deleteButton())
+    host.settle()
+    assert panel.ui.figures.visible
+
+    host.choose(panel.form["adc"].selector, None)
+    assert "Build it again" in panel.ui.notes.text
+    assert panel.analysis is None
+
+
+def test_an_edited_lesion_is_measured_saved_and_never_overwritten(host, panel, tmp_path):
+    loadSample()
+    host.apply(panel)
+    host.reopenScene(tmp_path / "plain.mrb")
+    assert panel.analysis.source == "automatic"
+    half = TRUTH.array * (TRUTH.grid.positions()[..., 0] > LESION_MM[0])
+    setSegment(output(panel, "segments"), Segment("Lesion", TRUTH.with_array(half)), "lesion")
+    host.settle()
+    volume = f"{half.sum() * 0.003:.3g}"
+    assert shown(panel)["Lesion volume (ml)"] == volume
+
+    host.reopenScene(tmp_path / "edited.mrb")
+    assert (panel.analysis.source, shown(panel)["Lesion volume (ml)"]) == ("outline", volume)
+    host.type(panel.form["volume_threshold"].widget, "0.8")
+    panel.form["output"].set(tmp_path / "kept")
+    host.apply(panel)
+    assert f"{json.loads((tmp_path / 'kept/result.json').read_text())['lesion_volume_ml']:.3g}" == volume
+    assert shown(panel)["Lesion volume (ml)"] == volume
+
+    click(host, panel, LESION_MM)
+    assert dice(segment(panel, "lesion"), TRUTH.array > 0) > 0.85
+    (kept,) = (key for key, name in segmentNames(output(panel, "segments")).items() if "as edited" in name)
+    np.testing.assert_array_equal(segment(panel, kept), half > 0)
+
+    host.choose(panel.form["source"].widget, "A saved signature")
+    assert "Choose: Signature file" in panel.ui.notes.text
+    host.type(panel.form["saved_signature"].widget, tmp_path / "kept/none.json")
+    assert "does not exist" in panel.ui.notes.text
+    host.type(panel.form["saved_signature"].widget, tmp_path / "kept/signature.json")
+    assert panel.analysis.source == "saved"
+    slicer.mrmlScene.RemoveNode(output(panel, "adc"))
+    host.settle()
+    assert "no longer in the scene" in panel.ui.notes.text
+
+
+def test_a_real_exam_gives_the_same_figures_in_the_panel_and_headless(host, panel, data, tmp_path):
+    files = public_files("0002")
+    series = sorted(files["t2"].parent.glob("dwi_b*.nii.gz"))
+    for path in (files["t2"], *series):
+        slicer.util.loadVolume(str(path))
+    for role in ("gland", "lesion"):
+        slicer.util.loadLabelVolume(str(files[role]))
+    host.choose(panel.form["source"].widget, "A segment")
+    host.apply(panel)
+
+    words = words_for({"t2": files["t2"], "gland": files["gland"], "signature": files["lesion"]})
+    ended = host.headless("scr", "analyze", *words, "--dwi", *series, "-o", tmp_path / "out")
+    assert ended.returncode == 0, ended.stderr
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    assert result["channels"] == ["t2", "adc", "dwi"]
+    for name, value in panel.analysis.figures.items():
+        assert value == (result[name] and pytest.approx(result[name], rel=0.01)), name
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (
+            ["3: t2_tse_sag", "4: t2_tse_tra", "6: ep2d_diff_tra", "7: ep2d_diff_tra_ADC", "8: ep2d_diff_traCALC_BVAL"],
+            ["4: t2_tse_tra", "7: ep2d_diff_tra_ADC", "8: ep2d_diff_traCALC_BVAL"],
+        ),
+        (
+            ["AX T2", "Apparent Diffusion Coefficient", "eADC", "AX DWI"],
+            ["AX T2", "Apparent Diffusion Coefficient", "AX DWI"],
+        ),
+        (["t2w", "t2w repeat", "dwi", "dwi repeat"], []),
+    ],
+)
+def test_volumes_are_preselected_by_name_unless_there_is_doubt(host, panel, names, expected):
+    for name in names:
+        addVolume(IMAGES["t2"], name)
+    host.settle()
+    chosen = [panel.form["t2"].value, panel.form["adc"].value, *panel.form["dwi"].value]
+    assert [node.GetName() for node in chosen if node] == expected
+
+
+def otherModule(**parts):
+    widget = types.SimpleNamespace(**parts)
+    return types.SimpleNamespace(widgetRepresentation=lambda: types.SimpleNamespace(self=lambda: widget))
+
+
+def test_the_buttons_lead_to_where_the_gland_is_made(host, panel, monkeypatch):
+    editor = mock.Mock(spec=["setSegmentationNode", "setSourceVolumeNode", "setCurrentSegmentID"])
+    monkeypatch.setattr(slicer.modules, "segmenteditor", otherModule(editor=editor), raising=False)
+    t2 = addVolume(IMAGES["t2"], "t2")
+    host.click(panel.ui.drawGland)
+    gland = panel.form["gland"].value
+    assert host.opened == ["SegmentEditor"]
+    assert editor.mock_calls == [
+        mock.call.setSegmentationNode(gland.node),
+        mock.call.setSourceVolumeNode(t2),
+        mock.call.setCurrentSegmentID(gland.segmentID),
+    ]
+
+    panel.form["gland"].set(Mask(addVolume(IMAGES["zones"], "labels", labels=True)))
+    host.click(panel.ui.drawGland)
+    assert panel.form["gland"].value.node.IsA("vtkMRMLSegmentationNode")
+    assert readMask(panel.form["gland"].value).array.sum() == IMAGES["gland"].array.sum()
+
+    assert not panel.ui.segmentGland.visible
+    state = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode")
+    logic = types.SimpleNamespace(getParameterNode=lambda: state)
+    monkeypatch.setattr(slicer.modules, "monaiauto3dseg", otherModule(logic=logic), raising=False)
+    host.click(panel.ui.segmentGland)
+    assert (host.opened[-1], state.GetParameter("ModelSearchText")) == ("MONAIAuto3DSeg", "prostate")
+    assert state.GetNodeReference("InputNode0") is t2
+    assert state.GetNodeReference("OutputSegmentation") is panel.form["gland"].value.node
+    for code, name in ((2, "Transition zone of prostate"), (1, "Peripheral zone of prostate")):
+        zone = IMAGES["zones"].with_array(IMAGES["zones"].array == code)
+        setSegment(state.GetNodeReference("OutputSegmentation"), Segment(name, zone))
+    panel.form["zones"].set(panel.form["gland"].value)
+    addVolume(IMAGES["adc"], "adc")
+    host.apply(panel)
+    assert panel.analysis.cube.gland.sum() == IMAGES["gland"].array.sum()
+    assert panel.analysis.lesion_shapes[0].zone == "peripheral"
+
+
+def test_editing_the_gland_retires_the_figures(host, panel, tmp_path):
+    nodes = loadSample()
+    addSegmentation([Segment("tumour", TRUTH)], "drawn")
+    host.choose(panel.form["source"].widget, "A segment")
+    host.apply(panel)
+    assert panel.analysis.source == "mask"
+    setSegment(nodes["gland"], Segment("gland", IMAGES["zones"].with_array(IMAGES["zones"].array == 1)), "Segment_1")
+    host.settle()
+    assert "Build it again" in panel.ui.notes.text
+    host.reopenScene(tmp_path / "stale.mrb")
+    assert "Build it again" in panel.ui.notes.text
+
+
+def test_a_scripts_result_is_its_own_whatever_the_panel_and_the_scene_hold(host, panel):
+    nodes = loadSample()
+    first = panel.logic.analyze(**nodes)
+    setSegment(output(panel, "segments"), Segment("Lesion", IMAGES["gland"]), "lesion")
+    second = panel.logic.analyze(nodes["gland"], t2=nodes["t2"], dwi=[nodes["dwi"]])
+    host.settle()
+    assert output(panel, "adc") is None
+    assert first["scr"] > second["scr"] == pytest.approx(float(shown(panel)["SCR"]), rel=0.01)
