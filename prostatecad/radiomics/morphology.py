@@ -1,0 +1,110 @@
+"""IBSI's morphology and local intensity: the features that depend on where voxels lie."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from prostatecad.imaging.volume import Volume
+from prostatecad.radiomics.mesh import diameter, mesh_of
+from prostatecad.radiomics.processing import PEAK_RADIUS_MM, Region
+
+_PLANE_DIAMETERS = ("shape_Maximum2DDiameterSlice", "shape_Maximum2DDiameterColumn", "shape_Maximum2DDiameterRow")
+
+
+def morphology(region: Region, wanted: Collection[str], pyradiomics: bool) -> dict[str, float]:
+    """At least the `wanted` features, by IBSI tag, or by pyradiomics' name where there is none."""
+    box = region.image.grid.box_around(region.shape)
+    parts = [region.image.with_array(array).cropped(box) for array in (region.image.array, region.shape, region.inside)]
+    if not pyradiomics:  # the mesh depends a little on the order of the axes
+        parts = [part.canonical() for part in parts]
+    array, shape, inside = (part.array for part in parts)
+    spacing = np.array(parts[0].spacing_mm[::-1])
+    mesh = mesh_of(np.pad(shape, 1), spacing, pyradiomics)
+    volume, area = mesh.volume_mm3, mesh.area_mm2
+    points = np.argwhere(shape) * spacing
+    centred = points - points.mean(axis=0)
+    variances = np.linalg.eigvalsh(centred.T @ centred / max(len(points) - (not pyradiomics), 1))
+    least, minor, major = 4 * np.sqrt(np.where(variances > 1e-12 * variances[2], variances, 0))
+    sphericity = math.cbrt(36 * math.pi * volume**2) / area
+    sides = np.ptp(mesh.vertices_mm, axis=0)
+    found = {
+        "morph_volume": volume,
+        "morph_vol_approx": len(points) * spacing.prod(),
+        "morph_area_mesh": area,
+        "morph_av": area / volume,
+        "morph_comp_1": volume / math.sqrt(math.pi * area**3),
+        "morph_comp_2": sphericity**3,
+        "morph_sph_dispr": 1 / sphericity,
+        "morph_sphericity": sphericity,
+        "morph_asphericity": 1 / sphericity - 1,
+        "morph_pca_maj_axis": major,
+        "morph_pca_min_axis": minor,
+        "morph_pca_least_axis": least,
+        "morph_pca_elongation": minor / major if major else math.nan,
+        "morph_pca_flatness": least / major if major else math.nan,
+        "morph_vol_dens_aabb": volume / sides.prod(),
+        "morph_area_dens_aabb": area / (2 * sides @ np.roll(sides, 1)),
+    }
+    if "morph_diam" in wanted:
+        found["morph_diam"] = diameter(mesh.vertices_mm)
+    found |= {name: diameter(mesh.vertices_mm, axis) for axis, name in enumerate(_PLANE_DIAMETERS) if name in wanted}
+    if least and any(name.endswith("aee") for name in wanted):
+        from scipy.special import elliprg
+
+        a, b, c = major / 2, minor / 2, least / 2
+        found["morph_vol_dens_aee"] = volume / (4 / 3 * math.pi * a * b * c)
+        # The sum of IBSI's Legendre series, which is a little less than the ellipsoid's true area.
+        found["morph_area_dens_aee"] = area / (4 * math.pi * b * elliprg(a**2, b**2, c**2))
+    if any(name.endswith("hull") for name in wanted):
+        from scipy.spatial import ConvexHull
+
+        hull = ConvexHull(mesh.vertices_mm)
+        found |= {"morph_vol_dens_conv_hull": volume / hull.volume, "morph_area_dens_conv_hull": area / hull.area}
+    if not pyradiomics and inside.any():
+        values = array[inside].astype(float)
+        found["morph_integ_int"] = values.mean() * volume
+        if values.sum():
+            weighted = values @ (np.argwhere(inside) * spacing) / values.sum()
+            found["morph_com"] = np.linalg.norm(weighted - points.mean(axis=0))
+        if np.ptp(values) and ("morph_moran_i" in wanted or "morph_geary_c" in wanted):
+            found["morph_moran_i"], found["morph_geary_c"] = _autocorrelation(values, inside, spacing)
+    return found
+
+
+def _autocorrelation(values: np.ndarray, inside: np.ndarray, spacing: np.ndarray) -> tuple[float, float]:
+    """Moran's I and Geary's C. Their sums over all pairs of voxels are convolutions with 1 / distance."""
+    distances = _distances(np.array(inside.shape) - 1, spacing)
+    closeness = np.divide(1, distances, out=distances, where=distances > 0)
+    deviations = values - values.mean()
+    image = np.zeros(inside.shape)
+    image[inside] = deviations
+    neighbours, weights = (total[inside] for total in _convolved([image, inside], closeness))
+    scale, cross = weights.sum() * (deviations @ deviations), deviations @ neighbours
+    return len(values) * cross / scale, (len(values) - 1) * (weights @ deviations**2 - cross) / scale
+
+
+def local_intensity(image: Volume, inside: np.ndarray) -> list[float]:
+    """The mean of a 1 ml sphere at the brightest voxel, and the highest such mean. Spheres reach beyond the mask."""
+    box = image.grid.box_around(inside, PEAK_RADIUS_MM)
+    array, inside, spacing = image.array[box].astype(float), inside[box], np.array(image.spacing_mm[::-1])
+    sphere = _distances(np.floor(PEAK_RADIUS_MM / spacing).astype(int), spacing) <= PEAK_RADIUS_MM
+    known = np.isfinite(array)
+    sums, counts = (total[inside] for total in _convolved([np.where(known, array, 0), known], sphere))
+    means, values = sums / counts.round(), array[inside]
+    return [means[values == values.max()].max(), means.max()]
+
+
+def _distances(reach: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    k, j, i = np.ix_(*(np.arange(-count, count + 1) * size for count, size in zip(reach, spacing, strict=True)))
+    return np.sqrt(k**2 + j**2 + i**2)
+
+
+def _convolved(arrays: list[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
+    from scipy import fft
+
+    shape, reach = arrays[0].shape, [side // 2 for side in weights.shape]
+    size = [fft.next_fast_len(max(side, half + 1) + half, True) for side, half in zip(shape, reach, strict=True)]
+    spectrum = fft.rfftn(weights.astype(float), size)
+    middle = tuple(slice(half, half + side) for side, half in zip(shape, reach, strict=True))
+    return [fft.irfftn(fft.rfftn(array.astype(float), size) * spectrum, size)[middle].copy() for array in arrays]
