@@ -21,8 +21,8 @@ def styleMap(node: Node, title: str, colours: str = "Inferno", window: tuple[flo
         array = slicer.util.arrayFromVolume(node)
         known = array[np.isfinite(array)]
         low, high = np.percentile(known[:: len(known) // 100_000 + 1], (1, 99)) if len(known) else (0, 1)
-        low = min(float(low), 0.0)
-        window = low, float(high) if high > low else low + 1
+        low, high = (float(f"{limit:.2g}") for limit in (min(low, 0), high))
+        window = low, high if high > low else low + 1
     node.CreateDefaultDisplayNodes()
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):
@@ -46,7 +46,8 @@ def styleLabels(node: Node, title: str, colours: Node, names: Mapping[int, str])
         colours.SetNumberOfColors(max(names) + 1)
         for code in range(max(names) + 1):
             colours.RemoveColor(code)
-        for index, (code, name) in enumerate(names.items()):
+        for number, (code, name) in enumerate(names.items(), 1):
+            index = number % len(names)  # the palette begins with red, which suits the last and worst class
             colours.SetColor(code, name, *(part / 255 for part in palette.GetColorRepeating(index)), 1.0)
     node.CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetAndObserveColorNodeID(colours.GetID())

@@ -138,6 +138,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
         self._timer.start(0)
 
     def _onModified(self, caller: Any, event: str) -> None:
+        """Apart from `_onChange`, so that the observers of nodes can be removed without those of the scene."""
         self._timer.start(0)
 
     def _onSceneClosing(self, caller: Any, event: str) -> None:

@@ -53,7 +53,7 @@ def question() -> str:
     names = ", ".join(map(_name, requirements()))
     return (
         f"This step needs Python packages that Slicer lacks: {names}, and what they depend on.\n\n"
-        f"Download them from PyPI into {folder()}? They take about 1 GB. "
+        f"Download them from PyPI into {folder()}? They take about 700 MB. "
         "Slicer's own packages stay as they are, and no patient data is sent."
     )
 

@@ -135,7 +135,7 @@ def updateSegmentation(node: Node, segments: Sequence[Segment], colours: Sequenc
     ]
 
 
-def addSegmentation(segments: Sequence[Segment], name: str) -> Node:
+def addSegmentation(segments: Sequence[Segment], name: str, colours: Sequence[Colour] = ()) -> Node:
     node = slicer.mrmlScene.AddNewNodeByClass(MASK_TYPES[0], name)
-    updateSegmentation(node, segments)
+    updateSegmentation(node, segments, colours)
     return node

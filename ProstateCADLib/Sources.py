@@ -18,13 +18,13 @@ _ATTRIBUTE = "ProstateCAD.Acquisition"
 _PER_FRAME = ("times_s", "b_values", "echo_times_ms")
 
 
-def dicomFiles(node: Node) -> list[Path]:
+def dicomFiles(node: Node, which: slice = slice(None)) -> list[Path]:
     """The DICOM files behind a volume or sequence, if they are still there."""
     if uids := (node.GetAttribute("DICOM.instanceUIDs") or "").split():
         database = getattr(slicer, "dicomDatabase", None)
-        names = [database.fileForInstance(uid) for uid in uids] if database and database.isOpen else []
+        names = [database.fileForInstance(uid) for uid in uids[which]] if database and database.isOpen else []
     else:
-        names = _splitPaths(node.GetAttribute("MultiVolume.FrameFileList") or "")
+        names = _splitPaths(node.GetAttribute("MultiVolume.FrameFileList") or "")[which]
     paths = [Path(name) for name in names if name]
     return paths if paths and paths[0].is_file() and paths[-1].is_file() else []
 
@@ -49,6 +49,8 @@ def storedFile(node: Node) -> Path | None:
 def sourcePath(node: Node) -> Path | None:
     """A file or folder from which the command line would read what this node holds now."""
     if files := dicomFiles(node):
+        if node.GetAttribute("MultiVolume.FrameLabels") is None:
+            return files[0]  # which stands for its series, whatever else the folder holds
         return Path(os.path.commonpath({file.parent for file in files}))
     return None if node.GetModifiedSinceRead() else storedFile(node)
 
@@ -80,6 +82,6 @@ def _readFacts(node: Node, frames: int) -> Acquisition:
         return read_sidecar(file, frames)
     with contextlib.suppress(InputError, OSError):
         # The last file, since only frames after the injection may name the contrast agent.
-        if slices := read_slices(dicomFiles(node)[-1:] or filter(None, [file])):
+        if slices := read_slices(dicomFiles(node, slice(-1, None)) or filter(None, [file])):
             return dataclasses.replace(acquisition_of(arrange(slices[-1:])), times_s=None)
     return Acquisition()

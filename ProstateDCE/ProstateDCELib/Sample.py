@@ -16,7 +16,7 @@ def loadSample() -> tuple[Node, Node]:
     phantom = dce_phantom()
     series = addVolume(phantom.series, SAMPLE_NAME)
     segments = [prostatecad.Segment(name, phantom.masks[name]) for name in ("gland", "lesion", "artery")]
-    segmentation = addSegmentation(segments, "Synthetic segments")
+    segmentation = addSegmentation(segments, "Synthetic segments", [(0.3, 0.8, 0.4), (0.2, 0.9, 1.0), (0.9, 0.1, 0.1)])
     showOutlines(segmentation)
     showOverlay(None, series)
     return series, segmentation

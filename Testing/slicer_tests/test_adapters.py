@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ from ProstateCADLib.Geometry import proxyOf, worldOfLps
 from ProstateCADLib.Module import ModuleLogic
 from ProstateCADLib.NodeFields import MaskField, NodeField, PointsField
 from ProstateCADLib.Segments import Mask, addSegmentation, readMask, readSegments, setSegment
-from ProstateCADLib.Sources import dicomFiles
+from ProstateCADLib.Sources import dicomFiles, sourcePath
 from ProstateCADLib.Volumes import addVolume, readVolume
 
 pytestmark = pytest.mark.usefixtures("host")
@@ -90,6 +91,24 @@ def test_facts_that_slicer_leaves_in_the_dicom_files_outlive_those_files(host, u
     facts = readVolume(node).acquisition
     assert (facts.field_strength_t, facts.tr_ms, facts.times_s) == (3, 4, SERIES.acquisition.times_s)
     assert b"Jane" not in exported(node, tmp_path).read_bytes() + (tmp_path / "item.json").read_bytes()
+
+
+def test_dicom_files_are_found_through_the_database(monkeypatch, tmp_path):
+    files = {uid: tmp_path / uid for uid in ("1.2", "1.3")}
+    for file in files.values():
+        file.touch()
+    database = SimpleNamespace(isOpen=True, fileForInstance=lambda uid: str(files.get(uid, "")))
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    node = addVolume(IMAGE, "t2")
+    node.SetAttribute("DICOM.instanceUIDs", "1.2 1.3")
+    assert dicomFiles(node) == list(files.values()) and sourcePath(node) == files["1.2"]
+    database.isOpen = False
+    assert sourcePath(node) is None
+
+
+def test_the_workers_file_keeps_the_philips_display_gain(tmp_path):
+    node = addVolume(IMAGE.with_acquisition(display_gain=2.5), "vfa")
+    assert read_volume(exported(node, tmp_path)).acquisition.display_gain == 2.5
 
 
 def test_a_sequence_that_is_no_series_is_refused():

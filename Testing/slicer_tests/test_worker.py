@@ -102,6 +102,14 @@ def test_a_failing_worker_is_explained(host, words, code, message):
     assert not list(Path(slicer.app.temporaryPath).iterdir())
 
 
+def test_a_temporary_folder_that_cannot_be_written_is_explained(host, monkeypatch, tmp_path):
+    monkeypatch.setattr(slicer.app, "temporaryPath", str(tmp_path / "gone"))
+    bar = RunBar("Apply", str, lambda: None)
+    bar.run(lambda: job(["--version"]), print)
+    host.waitUntil(lambda: not bar.busy)
+    assert bar.message.text == "A file could not be read or written: No such file or directory."
+
+
 def test_a_missing_launcher_is_explained(host, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(Child.WorkerError, match="PythonSlicer program was not found"):
