@@ -30,6 +30,11 @@ class Outputs:
     def nodes(self) -> dict[str, Node]:
         return {node.GetAttribute(_ROLE): node for node in self._parameters.nodes("outputs")}
 
+    @property
+    def space(self) -> Node:
+        """The image in whose coordinates the last run worked."""
+        return self._parameters.node("space")
+
     def get(self, role: str) -> Node:
         return self.nodes.get(role)
 
@@ -73,7 +78,7 @@ class Outputs:
                 slicer.mrmlScene.GetSubjectHierarchyNode().CreateItem(self._folder(), node)
         node.SetName(name)
         if node.IsA("vtkMRMLTransformableNode"):
-            transform = parentTransform(self._parameters.node("space"))
+            transform = parentTransform(self.space)
             node.SetAndObserveTransformNodeID(transform.GetID() if transform else None)
         return node
 

@@ -14,6 +14,7 @@ from prostatecad.dce.settings import DceSettings, TimingSettings
 from prostatecad.errors import InputError
 from prostatecad.settings import Settings, option
 from ProstateCADLib import Display
+from ProstateCADLib.DicomExport import addExportButton
 from ProstateCADLib.Geometry import Node
 from ProstateCADLib.NodeFields import MaskField, NodeField, NodesField
 from ProstateCADLib.Panel import Panel, summary
@@ -81,6 +82,7 @@ class MapsPanel(Panel):
         self.form.addRest(ui.advanced, DceSettings, without=("aif",))
         add(ui.advanced, "output", "Save files to", folder=True)
         ui.run.layout().addWidget(self.runBar.widget)
+        self.exportButton = addExportButton(self, ui.results, self.logic.maps.outputs)
         self.connect(ui.mapBox, "activated(int)", self._onMap)
         self.connect(ui.curveBox, "activated(int)", self.logic.curves.plotSegment)
         self._detection: Task | None = None

@@ -12,6 +12,7 @@ import slicer
 from host.exams import loadAsDicomSequence, moveUnder, segmentOf
 from host.rendering import sliceView
 from ProstateDCELib.Sample import loadSample
+from PyQt5.QtWidgets import QFileDialog
 
 import prostatecad
 from prostatecad.cli.main import main
@@ -266,3 +267,29 @@ def test_a_command_cannot_name_one_of_two_namesakes(host, panel, sample):
     segmentation.GetNthSegment(1).SetName("gland")
     host.click(panel.runBar.copyButton)
     assert panel.runBar.message.text.startswith("Several segments are called gland.")
+
+
+def test_maps_are_exported_as_dicom_only_while_they_fit_their_source(host, panel, realExam, tmp_path, monkeypatch):
+    volume, dicom, _, expected = realExam
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda parent, title: str(tmp_path / "export"))
+    series, maps = loadAsDicomSequence(volume, dicom), panel.logic.maps.outputs
+    ktrans = prostatecad.read_volume(expected / "ktrans.nii.gz")
+    maps.begin("maps", series)
+    maps.map("ktrans", "Ktrans", ktrans)
+    maps.node("result", "vtkMRMLTextNode", "result").SetText((expected / "result.json").read_text())
+    moveUnder(proxyOf(series), maps.get("ktrans"))
+
+    def export():
+        host.click(panel.exportButton)
+        host.waitUntil(lambda: not panel.runBar.busy)
+        return panel.runBar.message.text
+
+    assert export().startswith("Wrote 1 maps") and not temporaryFiles()
+    written = prostatecad.read_volume(tmp_path / "export" / "ktrans.dcm")
+    peaks = [one.grid.to_lps(np.argwhere(one.array == np.nanmax(ktrans.array))) for one in (written, ktrans)]
+    np.testing.assert_allclose(*peaks, atol=0.01)
+    for frame in map(series.GetNthDataNode, range(volume.frame_count)):
+        frame.SetOrigin(np.add(frame.GetOrigin(), (2, 0, 0)))
+    assert "has been moved or cropped" in export()
+    series.RemoveAttribute("MultiVolume.FrameFileList")
+    assert export().startswith("DICOM export needs the original files.")
