@@ -27,6 +27,7 @@ _LIBRARIES = (
     "imblearn",
     "numba",
     "firthmodels",
+    "radiomics",
 )
 
 
@@ -81,7 +82,7 @@ def execute(
                 "command": command.name,
                 "notice": NOTICE,
                 **body,
-                "settings": dataclasses.asdict(settings),
+                "settings": body.get("settings", dataclasses.asdict(settings)),
                 "versions": versions(),
             }
             write_json(folder / RESULT_FILE, result)
