@@ -120,6 +120,17 @@ def test_repeated_rows_of_a_patient_add_no_certainty(cli, tmp_path):
     assert often["overall_test"]["p_value"] == pytest.approx(once["overall_test"]["p_value"], abs=0.03)
 
 
+def test_a_profile_that_cannot_be_followed_leaves_the_fit_and_says_so(cli, table, monkeypatch):
+    def fail(*_, **__):
+        raise np.linalg.LinAlgError("as with a predictor that spans ten orders of magnitude")
+
+    monkeypatch.setattr("firthmodels.FirthLogisticRegression.conf_int", fail)
+    _, result = cli("nomogram", table(), *QUICK, "a", "--repeats", 2)
+    assert result["odds_ratios"]["a"]["odds_ratio_ci"] == [None, None]
+    assert result["odds_ratios"]["a"]["p_value"] < 0.001
+    assert any("no interval" in caution for caution in result["cautions"])
+
+
 def test_units_change_nothing_but_the_coefficient(cli, table):
     plain, scaled = (
         cli("nomogram", table(a=a), *QUICK, "a", "--repeats", 2)[1] for a in (X[:, 0], 1e-6 * X[:, 0] + 1e-3)

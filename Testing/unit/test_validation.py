@@ -210,6 +210,7 @@ def test_auc_agrees_with_scikit_learn_under_ties(rows):
     held = HeldOut.from_scores(y, np.arange(len(y)), scores, refitted=False)
     curve = roc(held)
     assert plain_auc(y, scores) == expected
+    assert (np.diff([point.low for point in curve.band]) >= 0).all()
     assert auc(held).value == expected
     assert np.trapezoid(curve.sensitivity, curve.false_positive_rate) == expected
     assert 0 <= auc(held).low <= auc(held).value <= auc(held).high <= 1

@@ -42,11 +42,15 @@ def roc(held: HeldOut) -> Roc:
     tpr, fpr = (counts / counts[:, -1:] for counts in totals)
     grid = np.arange(101) / 100
     at_grid = np.array([np.interp(grid + 1e-12, x, y) for x, y in zip(fpr, tpr, strict=True)]).clip(0, 1)
-    positive = len(np.unique(held.patient[held.y]))
-    band = tuple(
-        share_interval(float(value), variance if 0 < value < 1 else 0, positive, shape[0], held.refit_share)
-        for value, variance in zip(at_grid[0], at_grid[1:].var(0), strict=True)
-    )
+    positive, rows = (np.count_nonzero(np.bincount(unit[held.y])) for unit in (held.patient, held.row))
+    values, spread = at_grid[0], at_grid[0] * (1 - at_grid[0])
+    variances = np.where(spread > 0, np.maximum(at_grid[1:].var(0), spread / rows), 0)
+    points = [
+        share_interval(float(value), variance, int(positive), shape[0], held.refit_share)
+        for value, variance in zip(values, variances, strict=True)
+    ]
+    lows = np.maximum.accumulate([point.low for point in points])  # a ROC curve never falls
+    band = tuple(Estimate(point.value, float(low), point.high) for point, low in zip(points, lows, strict=True))
     return Roc(fpr[0], tpr[0], grid, band)
 
 

@@ -1,7 +1,9 @@
 """Odds ratios, p-values, R2 and the overall test of a logistic fit."""
 
+import contextlib
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -36,11 +38,7 @@ def infer(fit: Fit, design: np.ndarray, y: np.ndarray, patients: np.ndarray) -> 
     margins = np.outer(solver.bse_[:-1], [-1, 1]) * stats.norm.ppf(QUANTILE)
     chi2 = 2 * (fit.log_likelihood - null)
     if solver.penalty_weight:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # a bound that is not found is reported as missing
-            solver.set_params(gtol=1e-4, xtol=1e-4)
-            statistic = stats.chi2.isf(solver.lrt().lrt_pvalues_[:-1].clip(1e-300), 1)
-            margins = solver.conf_int(method="pl", max_iter=200)[:-1] - solver.coef_[:, None]
+        statistic, margins = _profile(solver)
         chi2 = 2 * (solver.loglik_ - _penalised_null(full, y))
     effect = _design_effects(full, y, special.expit(fit.log_odds), patients)[:-1]
     bounds, p_values = np.full((len(kept), 2), np.nan), np.full(len(kept), np.nan)
@@ -52,6 +50,18 @@ def infer(fit: Fit, design: np.ndarray, y: np.ndarray, patients: np.ndarray) -> 
     chi2 = max(0.0, chi2) / effect.mean()
     f_test = _f_test(y, special.expit(fit.log_odds), count, effect.mean())
     return Inference(odds, p_values, float(r2), float(chi2), count, float(stats.chi2.sf(chi2, count)), *f_test)
+
+
+def _profile(solver: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each term's likelihood-ratio statistic, and its bounds less its estimate; NaN where the search fails."""
+    statistic, margins = np.full(len(solver.coef_), np.nan), np.full((len(solver.coef_), 2), np.nan)
+    solver.set_params(gtol=1e-4, xtol=1e-4)
+    for term, estimate in enumerate(solver.coef_):
+        with warnings.catch_warnings(), contextlib.suppress(np.linalg.LinAlgError):
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            statistic[term] = stats.chi2.isf(solver.lrt(term).lrt_pvalues_[term].clip(1e-300), 1)
+            margins[term] = solver.conf_int(method="pl", features=term, max_iter=200)[term] - estimate
+    return statistic, margins
 
 
 def _penalised_null(full: np.ndarray, y: np.ndarray) -> float:

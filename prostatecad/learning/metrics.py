@@ -24,7 +24,7 @@ class Estimate:
     def __str__(self) -> str:
         if np.isnan(self.value):
             return "not defined"
-        return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.3f} to {self.high:.3f})")
+        return f"{self.value:.3f}" + ("" if np.isnan(self.interval).any() else f" ({self.low:.3f} to {self.high:.3f})")
 
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)

@@ -87,6 +87,8 @@ class LogisticStudy:
                 f"The rarer outcome has {rarer} patients, fewer than {_PATIENTS_PER_TERM} per coefficient. "
                 "Expect the coefficients to change in another cohort."
             )
+        if np.isnan([odds.interval for odds in self.inference.odds_ratios]).any():
+            cautions.append("An odds ratio has no interval. Look for extreme values, or take a skewed predictor's log.")
         if self.combinations > 1:
             cautions.append("The odds ratios, p-values and R2 do not allow for the search that chose the predictors.")
         return cautions

@@ -86,10 +86,11 @@ def _gap(place: float, label: str, other: Any) -> float:
 
 
 def _evenly(places: np.ndarray, labels: list[str]) -> list[int]:
-    """Every n-th tick and the last, with n just large enough for the labels."""
+    """Every n-th tick, with n just large enough for the labels and starting where they are shortest; then the ends."""
     room, last = _CHARACTER * (max(map(len, labels)) + 1), len(places) - 1
     stride = next((n for n in range(1, last) if np.abs(np.diff(places[::n])).min() >= room), max(last, 1))
-    return [*range(0, last, stride), last]
+    start = min(range(stride), key=lambda first: float(np.mean([len(label) for label in labels[first::stride]])))
+    return list(dict.fromkeys([*range(start, last + 1, stride), 0, last]))
 
 
 def _mark(axes: Any, equation: Equation, patient: Sequence[float], shrink: float) -> None:
