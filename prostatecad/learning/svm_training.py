@@ -145,8 +145,8 @@ def _solve(kernel: np.ndarray, y: np.ndarray, c: float) -> tuple[np.ndarray, flo
 def _platt(y: np.ndarray, decisions: np.ndarray) -> tuple[float, float]:
     """Slope and offset for equally likely classes, with Platt's softened targets, which keep them finite."""
     counts = np.where(y, y.sum(), (~y).sum())
-    right, share = (counts + 1) / (counts + 2), len(y) / counts
-    fit = LogisticRegression(C=1e6).fit(
+    right, share = (counts + 1) / (counts + 2), 1e6 / counts  # weights this large drown the default penalty
+    fit = LogisticRegression().fit(
         np.tile(decisions, 2)[:, None], np.concatenate([y, ~y]), np.concatenate([right * share, (1 - right) * share])
     )
     slope = float(fit.coef_[0, 0])
