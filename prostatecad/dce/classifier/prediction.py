@@ -1,0 +1,133 @@
+"""A model applied to one exam: the probability map, its candidates and their targets."""
+
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prostatecad.dce.classifier.features import features_of
+from prostatecad.dce.classifier.gland import ZONES, ClassifierExam, Gland, gland_of
+from prostatecad.dce.classifier.model import DceModel
+from prostatecad.dce.classifier.settings import PredictSettings
+from prostatecad.dce.classifier.tiles import tiles_at
+from prostatecad.errors import InputError
+from prostatecad.imaging.diffusion import ADC_UNIT
+from prostatecad.imaging.resample import resample
+from prostatecad.imaging.targets import POINT_COLUMNS, Candidates, find_candidates
+from prostatecad.imaging.volume import Volume
+
+_COARSER = 1.5  # frames this many times longer than the model's miss part of the upslope
+_UNFAMILIAR_SHARE = 0.2
+
+
+class MapStatus(enum.IntEnum):
+    """The values of the probability map's status map."""
+
+    OK = 0
+    OUTSIDE_GLAND = 1
+    ZONE_NOT_TRAINED = 2
+    NO_UPTAKE = 3
+    FEATURE_MISSING = 4  # no ADC, or no kinetic fit
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Volumes are on the series' own grid."""
+
+    candidates: Candidates
+    described: list[dict[str, Any]]  # further columns of each candidate
+    status: Volume
+    threshold: float
+    gland: Gland
+    cautions: list[str]
+    assumed: list[str]
+
+
+def check_settings(model: DceModel, settings: PredictSettings) -> None:
+    if not model.fits_concentration:
+        settings.refuse_changed("tr_ms", "flip_angle_deg", because="to a model that needs no concentration")
+
+
+def predict(exam: ClassifierExam, model: DceModel, settings: PredictSettings | None = None) -> Prediction:
+    """Refuses an exam that is too short, or lacks what the model was trained on."""
+    settings = settings or PredictSettings()
+    protocol, facts = model.protocol, model.file.preprocessing
+    channels = {"dce": "", "ktrans": protocol.ktrans_unit}
+    channels |= {name: unit for name, unit in (("zones", ""), ("adc", ADC_UNIT)) if getattr(exam, name) is not None}
+    model.file.require(channels, "The exam")
+    zones, adc = (getattr(exam, name) if name in model.file.channels else None for name in ("zones", "adc"))
+    gland = gland_of(ClassifierExam(exam.dce, zones, adc, exam.t2), settings)
+
+    concentration = None
+    if model.fits_concentration:
+        concentration = gland.concentration(settings.for_maps(t10_ms=facts["t10_ms"], relaxivity=facts["relaxivity"]))
+        if concentration.sequence is None:
+            raise InputError(f"The model needs Ktrans in 1/min. {concentration.assumed[0]}")
+    centres = np.argwhere(gland.curves.mask)
+    features = features_of(tiles_at(gland, centres, protocol.tile_mm, concentration), protocol, model.named)
+    zone = gland.zone[gland.curves.mask]
+    reasons = {
+        MapStatus.ZONE_NOT_TRAINED: ~np.isin(zone, [ZONES[name] for name in model.zones]),
+        MapStatus.NO_UPTAKE: np.isnan(features.curves[:, 0]),
+        MapStatus.FEATURE_MISSING: ~features.complete,
+    }
+    status = np.select(list(reasons.values()), list(reasons)).astype(np.uint8)
+    if status.all():
+        raise InputError(f"No voxel can be scored. The model holds in: {', '.join(model.zones)}. Check the masks.")
+    values, unfamiliar = np.full(len(zone), np.nan), 0
+    for name, zone_model in model.zones.items():
+        rows = np.flatnonzero((zone == ZONES[name]) & (status == MapStatus.OK))
+        values[rows] = zone_model.probability(own := features[rows])
+        unfamiliar += int(zone_model.unfamiliar(own).sum())
+
+    def on_own_grid(volume: Volume) -> Volume:
+        placed = resample(volume, exam.dce.series.grid, interpolation="nearest")
+        return placed.with_array(placed.array.astype(volume.array.dtype))
+
+    threshold = model.file.parameters["candidate_threshold"] if settings.threshold is None else settings.threshold
+    found = find_candidates(
+        gland.curves.volume(values, "1"),
+        threshold,
+        min_volume_ml=settings.min_volume_ml,
+        max_count=settings.max_candidates,
+    )
+    return Prediction(
+        Candidates(on_own_grid(found.probability), on_own_grid(found.labels), found.rows),
+        [_described(row, found.labels.array == row["candidate"], gland) for row in found.rows],
+        on_own_grid(gland.curves.volume(status, "", MapStatus.OUTSIDE_GLAND)),
+        threshold,
+        gland,
+        _cautions(gland, model, unfamiliar / np.count_nonzero(status == MapStatus.OK)),
+        concentration.assumed if concentration else [],
+    )
+
+
+def _described(row: dict[str, Any], voxels: np.ndarray, gland: Gland) -> dict[str, Any]:
+    """The candidate's main zone, and its target on the T2 image, on which biopsies are planned."""
+    described: dict[str, Any] = {}
+    if code := np.bincount(gland.zone[voxels]).argmax():
+        described["zone"] = list(ZONES)[code]
+    if gland.placement.t2 is not None:
+        point, transform = [row[column] for column in POINT_COLUMNS], gland.placement.alignment.transform
+        on_t2 = point if transform is None else transform.TransformPoint(point)
+        described |= {f"t2_{column}": value for column, value in zip(POINT_COLUMNS, on_t2, strict=True)}
+    return described
+
+
+def _cautions(gland: Gland, model: DceModel, unfamiliar_share: float) -> list[str]:
+    facts = gland.curves.series.acquisition
+    cautions = [
+        f"{sentence} Relative enhancement depends on the sequence, so the probabilities may not hold."
+        for sentence in model.file.outside_ranges(
+            {name: value for name, value in (("tr_ms", facts.tr_ms), ("flip_angle_deg", facts.flip_angle_deg)) if value}
+        )
+    ]
+    frame_s, step_s = float(np.median(np.diff(gland.curves.times_s))), float(model.protocol.times_s[0])
+    if frame_s > _COARSER * step_s:
+        cautions.append(f"Frames last {frame_s:.1f} s, against {step_s:.1f} s in training, so the upslope is blurred.")
+    if unfamiliar_share > _UNFAMILIAR_SHARE:
+        cautions.append(f"{unfamiliar_share:.0%} of the voxels have a feature far beyond anything seen in training.")
+    if gland.coverage < 0.95:
+        cautions.append(f"The series covers only {gland.coverage:.0%} of the gland.")
+    return cautions

@@ -1,0 +1,92 @@
+"""Settings of `dce train` and `dce predict`."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from prostatecad.dce.classifier.feature_sets import FeatureSetName
+from prostatecad.dce.settings import DceSettings, TimingSettings
+from prostatecad.learning.grades import EndpointName
+from prostatecad.settings import option, options_of
+
+LEAVE_ONE_OUT_LIMIT = 40
+LARGE_COHORT_FOLDS = 10
+
+
+def _as_in_maps(name: str) -> Any:
+    (field,) = (field for field in dataclasses.fields(DceSettings) if field.name == name)
+    return option(field.default, **field.metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExamSettings(TimingSettings):
+    """How every exam of a cohort is read."""
+
+    tr_ms: float | None = _as_in_maps("tr_ms")
+    flip_angle_deg: float | None = _as_in_maps("flip_angle_deg")
+    register: bool = option(True, help="correct the masks and ADC for movement between the T2 image and the DCE series")
+
+    def for_maps(self, **more: Any) -> DceSettings:
+        """What these have in common with `dce maps`. The two `aif` settings mean different things."""
+        shared = (set(options_of(DceSettings)) & set(vars(self))) - {"aif"}
+        return DceSettings(**{name: getattr(self, name) for name in shared} | more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(ExamSettings):
+    features: FeatureSetName = option("lasso", help="the feature set of the saved model")
+    adc: bool = option(False, help="add ADC to that feature set")
+    compare: bool = option(True, help="validate the paper's other feature sets too")
+    endpoint: EndpointName = option("cancer", help="which lesions count as positive")
+    zones: Literal["separate", "pooled", "peripheral"] = option(
+        "separate", help="a model per zone, one for the whole gland, or one for the peripheral zone alone"
+    )
+    as_published: bool = option(
+        False,
+        help="peripheral zone only, selected and tuned on the patients it is scored on; flatters, and is labelled so",
+    )
+    tile_mm: float = option(4.7, limits=(1, 15), help="side of a tile in mm", flag="--tile")
+    min_tumour_cm2: float = option(
+        0.5, limits=(0, 10), help="smallest tumour area on a slice that gives tiles, in cm2", flag="--min-tumour-area"
+    )
+    tiles_per_patient: int | None = option(
+        None,
+        limits=(2, 1000),
+        help="most training tiles of one class from a patient's zone; 20 if not given, or more in a small cohort",
+    )
+    duration_s: float | None = option(
+        None,
+        limits=(30, 3600),
+        flag="--duration",
+        help="seconds after the bolus that the model uses; a little under the shortest exam's if not given",
+    )
+    aif: Literal["local", "parker"] = option(
+        "local", help="Parker's form fitted to the cohort's arteries where they can be measured, or his own curve"
+    )
+    signal: Literal["auto", "absolute", "relative"] = _as_in_maps("signal")
+    t10_ms: float | None = _as_in_maps("t10_ms")
+    relaxivity: float | None = _as_in_maps("relaxivity")
+    haematocrit: float = _as_in_maps("haematocrit")
+    dose_mmol_per_kg: float = _as_in_maps("dose_mmol_per_kg")
+    folds: int | None = option(
+        None,
+        limits=(2, 1000),
+        help=f"folds by patient; if not given, one per patient, or {LARGE_COHORT_FOLDS} above {LEAVE_ONE_OUT_LIMIT}",
+    )
+    exhaustive: bool = option(False, help="try all 41 x 41 values of C and gamma, which takes far longer")
+    seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds and of the choice of tiles")
+    jobs: int = option(2, limits=(1, 256), help="cores to use; the results do not depend on it")
+
+    def check(self) -> None:
+        self.for_maps()
+        if self.as_published:
+            self.refuse_changed("zones", "folds", "adc", because="with --as-published")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(ExamSettings):
+    threshold: float | None = option(
+        None, limits=(0, 1), help="lowest probability of a candidate; the model's own if not given"
+    )
+    min_volume_ml: float = option(0.1, limits=(0, 50), help="smallest candidate in ml", flag="--min-volume")
+    max_candidates: int = option(5, limits=(1, 100), help="most candidates of one patient")

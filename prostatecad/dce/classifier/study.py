@@ -1,0 +1,166 @@
+"""Training and validation: the paper's Table 5 for a cohort, and the model to keep."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from prostatecad.dce.classifier.feature_sets import FEATURE_SETS, FeatureSet
+from prostatecad.dce.classifier.fitting import MAX_TUNING_TILES, Fit, fit_zone, thinned
+from prostatecad.dce.classifier.gland import ZONES
+from prostatecad.dce.classifier.settings import LARGE_COHORT_FOLDS, LEAVE_ONE_OUT_LIMIT, TrainSettings
+from prostatecad.dce.classifier.table import TileTable
+from prostatecad.errors import InputError
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.labels import MINIMUM_PER_CLASS
+from prostatecad.learning.metrics import Estimate, patient_mean, plain_auc
+from prostatecad.learning.splitters import Fold, LeaveOnePatientOut, RepeatedPatientKFold
+from prostatecad.learning.validation import run_each
+from prostatecad.progress import Progress, silent
+
+MIN_PATIENTS = 2  # of each class, so that one can be held out
+CANDIDATE_SPECIFICITY = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    table: TileTable  # the tiles of the zones that have a model
+    sets: dict[str, FeatureSet]
+    chosen: str
+    held: dict[str, HeldOut]  # by feature set
+    fits: dict[str, Fit]  # of the chosen set on all patients, by zone
+    fold_fits: list[dict[str, Fit]]
+    procedure: str
+    notes: list[str]
+
+    @property
+    def candidate_threshold(self) -> float:
+        """Most of a gland is normal, so candidates need more specificity than the ROC's corner gives."""
+        held = self.held[self.chosen]
+        corner = max(fit.model.svm.threshold for fit in self.fits.values())
+        return max(float(np.quantile(held.score[~held.y], CANDIDATE_SPECIFICITY)), corner)
+
+    def slice_sensitivity(self, name: str) -> Estimate:
+        """The share of tumour slices in which more than half of the tumour's tiles are called."""
+        held = self.held[name]
+        keys = np.column_stack([held.patient, self.table.slice[held.row]])[held.y]
+        slices, which = np.unique(keys, axis=0, return_inverse=True)
+        called = np.bincount(which.ravel(), (held.score >= held.threshold)[held.y]) / np.bincount(which.ravel())
+        return patient_mean(called > 0.5, slices[:, 0])
+
+    def patient_aucs(self, name: str) -> np.ndarray:
+        """NaN for a patient with one class. The order is that of the sorted names."""
+        held = self.held[name]
+        members = (held.patient == number for number in range(held.patient.max() + 1))
+        return np.array([plain_auc(held.y[own], held.score[own]) for own in members])
+
+    def in_zone(self, zone: str) -> HeldOut:
+        held = self.held[self.chosen]
+        own = self.table.zone[held.row] == ZONES[zone]
+        return HeldOut.from_scores(held.y[own], held.patient[own], held.score[own], refitted=True)
+
+
+def run_study(table: TileTable, settings: TrainSettings, progress: Progress = silent) -> Study:
+    table, zones, notes = _trainable(table, settings)
+    sets = {name: one for name, one in FEATURE_SETS.items() if settings.compare or name == settings.features}
+    chosen: str = settings.features
+    if settings.adc:
+        sets[f"{chosen}-adc"] = sets[chosen].with_adc()
+        chosen += "-adc"
+        if not settings.compare:
+            del sets[settings.features]
+    if settings.as_published:
+        return _as_published(table, zones, notes, sets, chosen, settings, progress)
+    folds, procedure = _outer_folds(table, settings)
+    prevalence = float(table.cancer.mean())
+
+    def fit(task: tuple[str, np.ndarray]) -> dict[str, Fit]:
+        training = table[task[1][table.trains[task[1]]]]
+        return {zone: fit_zone(_of_zone(training, zone), sets[task[0]], settings, prevalence) for zone in zones}
+
+    tasks = [*((name, train) for name in sets for train, _ in folds), (chosen, np.arange(len(table.cancer)))]
+    *fitted, final = run_each(fit, tasks, jobs=settings.jobs, threads=True, progress=progress)
+    by_set = {name: fitted[n * len(folds) : (n + 1) * len(folds)] for n, name in enumerate(sets)}
+    held = {name: _held_out(table, folds, fits) for name, fits in by_set.items()}
+    return Study(table, sets, chosen, held, final, by_set[chosen], f"nested {procedure}", notes)
+
+
+def _as_published(
+    table: TileTable,
+    zones: list[str],
+    notes: list[str],
+    sets: dict[str, FeatureSet],
+    chosen: str,
+    settings: TrainSettings,
+    progress: Progress,
+) -> Study:
+    table = thinned(table[np.flatnonzero(table.trains)], MAX_TUNING_TILES, settings.seed)
+    if (count := len(set(table.patient))) > LEAVE_ONE_OUT_LIMIT:
+        raise InputError(f"--as-published takes at most {LEAVE_ONE_OUT_LIMIT} patients, not {count}. Leave it out.")
+
+    def fit(name: str) -> Fit:
+        return fit_zone(table, sets[name], settings, float(table.cancer.mean()))
+
+    fitted = run_each(fit, list(sets), jobs=settings.jobs, threads=True, progress=progress, step="Tuning")
+    fits = dict(zip(sets, fitted, strict=True))
+    held = {
+        name: HeldOut.from_scores(
+            table.cancer, table.patient, one.tuning_probabilities, refitted=True, threshold=one.model.svm.threshold
+        )
+        for name, one in fits.items()
+    }
+    procedure = "as published: leave-one-patient-out, selected and tuned on the same patients"
+    return Study(table, sets, chosen, held, {zones[0]: fits[chosen]}, [], procedure, notes)
+
+
+def _trainable(table: TileTable, settings: TrainSettings) -> tuple[TileTable, list[str], list[str]]:
+    """The tiles and names of the zones that have enough patients for a model, and a note on each other zone."""
+    parts = {name: table[np.flatnonzero(table.zone == code)] for name, code in ZONES.items() if code in table.zone}
+    if (settings.as_published or settings.zones == "peripheral") and "gland" not in parts:
+        parts = {"peripheral": table[np.flatnonzero(table.zone == ZONES["peripheral"])]}
+    counts = {name: part.patients_by_class() for name, part in parts.items()}
+    best = max(map(min, counts.values()), default=0)
+    if best < MIN_PATIENTS:
+        found = "; ".join(
+            f"{name}: {pair[0]} with tumour tiles, {pair[1]} with normal" for name, pair in counts.items()
+        )
+        raise InputError(
+            f"Training needs at least {MIN_PATIENTS} patients of each class in one zone ({found}). Add patients, or "
+            f"check --endpoint, --zones and --min-tumour-area ({settings.min_tumour_cm2:g} cm2)."
+        )
+    zones = [name for name, pair in counts.items() if min(pair) >= min(best, MINIMUM_PER_CLASS)]
+    notes = [
+        f"The {name} zone has no model, and its voxels get no probability: {pair[0]} patients have tumour tiles "
+        f"there and {pair[1]} normal ones. --zones pooled trains one model for the whole gland."
+        for name, pair in counts.items()
+        if name not in zones
+    ]
+    return table[np.flatnonzero(np.isin(table.zone, [ZONES[name] for name in zones]))], zones, notes
+
+
+def _outer_folds(table: TileTable, settings: TrainSettings) -> tuple[list[Fold], str]:
+    patients = len(set(table.patient))
+    count = settings.folds or (patients if patients <= LEAVE_ONE_OUT_LIMIT else LARGE_COHORT_FOLDS)
+    leave_one = count >= patients
+    splitter = (
+        LeaveOnePatientOut(seed=settings.seed) if leave_one else RepeatedPatientKFold(count, 1, seed=settings.seed)
+    )
+    folds = list(splitter.split(table.cancer, table.cancer, table.patient))
+    return folds, "leave-one-patient-out" if leave_one else f"{len(folds)}-fold cross-validation by patient"
+
+
+def _of_zone(training: TileTable, zone: str) -> TileTable:
+    """A fold that holds out all of a zone's few tumours must score that zone from the other."""
+    own = training[np.flatnonzero(training.zone == ZONES[zone])]
+    return own if min(own.patients_by_class()) else training
+
+
+def _held_out(table: TileTable, folds: list[Fold], fits: list[dict[str, Fit]]) -> HeldOut:
+    scores, thresholds = np.empty((2, len(table.cancer)))
+    for (_, test), fold_fits in zip(folds, fits, strict=True):
+        for zone, fit in fold_fits.items():
+            rows = test[table.zone[test] == ZONES[zone]]
+            scores[rows], thresholds[rows] = fit.model.probability(table.features[rows]), fit.model.svm.threshold
+    tests = [test for _, test in folds]
+    held = HeldOut.from_folds(table.cancer, table.patient, tests, [scores[test] for test in tests])
+    return dataclasses.replace(held, threshold=thresholds[held.row])
