@@ -1,0 +1,40 @@
+"""DCE maps of one case of a cohort."""
+
+from typing import Any
+
+from prostatecad.cli.commands import dce_maps
+from prostatecad.cohort.case import Case
+from prostatecad.cohort.method import Method
+from prostatecad.dce.settings import DceInputs, DceSettings
+from prostatecad.job import Job
+
+
+def inputs_of(case: Case, settings: DceSettings) -> DceInputs:
+    """T1 comes from the best source that the case has, unless the settings leave no use for one."""
+    sources = () if settings.t10_ms or settings.signal == "relative" else ("t1_map", "vfa")
+    t1_source = next((role for role in sources if case.has(role)), None)
+    return DceInputs(
+        series=case.path("dce"),
+        gland=case.optional("gland"),
+        segments=(*case.paths("zones"), *case.paths("lesion")),
+        t1_map=case.path("t1_map") if t1_source == "t1_map" else None,
+        vfa=case.paths("vfa") if t1_source == "vfa" else (),
+        b1=case.optional("b1") if t1_source == "vfa" else None,
+    )
+
+
+def work(case: Case, settings: DceSettings, job: Job) -> dict[str, Any]:
+    result = dce_maps.run(inputs_of(case, settings), settings, job)
+    region = "gland" if case.has("gland") else "all tissue"
+    return {"region": region, "ktrans_unit": result["units"]["ktrans"], **result}
+
+
+METHOD = Method(
+    name="dce",
+    needs=("dce",),
+    prefers=("gland",),
+    to_train=("gland", "lesion"),
+    uses=("zones", "lesion", "t1_map", "vfa", "b1"),
+    settings=DceSettings,
+    work=work,
+)

@@ -1,0 +1,145 @@
+"""A case's images, masks and graded lesions. Each comes on its own grid: bring masks over with `place_mask`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from prostatecad.cohort.case import Case, LesionRow
+from prostatecad.cohort.roles import LESIONS_FILE
+from prostatecad.errors import InputError
+from prostatecad.imaging import read, read_masks, zones
+from prostatecad.imaging.diffusion import HIGH_B, Diffusion, diffusion_images, read_dwi
+from prostatecad.imaging.masks import Segment
+from prostatecad.imaging.sidecar import image_stem
+from prostatecad.imaging.volume import Grid, Volume
+from prostatecad.job import split_selector
+from prostatecad.learning.grades import Grade, parse_grade
+
+_ANATOMY = re.compile(
+    "|".join([*(read_masks.ROLE_NAMES[role] for role in ("gland", "artery", "reference")), r"normal.*|bladder|rectum"])
+    + r"|urethra|body|external|seminal.*|.*\bzone\b.*|pz|tz|cz|cg|central gland",
+    re.IGNORECASE,
+)
+_GRADE_IN_NAME = re.compile(r"(.*?) *\[(.+)\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Lesion:
+    name: str
+    mask: Volume  # boolean, and never empty
+    grade: Grade | None  # None if nothing says what it is; Grade(0, 0) if benign
+    pathology: str  # as typed, such as "3+4" or "BPH"
+
+    @property
+    def volume_ml(self) -> float:
+        return int(np.count_nonzero(self.mask.array)) * self.mask.grid.voxel_ml
+
+    def known_grade(self) -> Grade:
+        if self.grade is None:
+            raise InputError(f"The lesion {self.name!r} has no grade. Give it one in {LESIONS_FILE}.")
+        return self.grade
+
+
+def read_image(case: Case, role: str) -> Volume:
+    """4D for dce, t2_echoes and a multi-b dwi; otherwise 3D. Values are as stored."""
+    reader = {"dce": read.read_series, "t2_echoes": read.read_volume, "dwi": read.read_volume}
+    return reader.get(role, read.read_image)(case.path(role))
+
+
+def dwi_paths(case: Case) -> tuple[Path, ...]:
+    """The files for a `--dwi` option: the scanner's high-b image if the ADC map is there too, else the series."""
+    ready = case.has("hbv") and (case.has("adc") or not case.has("dwi"))
+    return case.paths("hbv" if ready else "dwi")
+
+
+def read_diffusion(case: Case, high_b: float = HIGH_B) -> Diffusion:
+    """ADC in 1e-6 mm2/s and a high-b image, from whichever of adc, dwi and hbv the case has."""
+    adc = read_image(case, "adc") if case.has("adc") else None
+    return diffusion_images(read_dwi(dwi_paths(case)), adc, high_b=high_b)
+
+
+def read_mask(case: Case, role: str, reference: Grid | None = None) -> Volume:
+    """The gland, reference or artery as a non-empty boolean mask. RTSTRUCT contours are filled on `reference`."""
+    return read_masks.read_mask(case.path(role), role, reference)
+
+
+def read_zones(case: Case, reference: Grid | None = None) -> Volume:
+    """1 for peripheral and 2 for transition."""
+    return zones.read_zones(case.path("zones"), reference)
+
+
+def read_lesions(case: Case, reference: Grid | None = None) -> list[Lesion]:
+    """Every lesion that is drawn; none for an empty mask. Refuses a case without a lesion mask.
+
+    The grade is the first of: one in brackets in the segment's name, as in "Lesion 1 [3+4]"; the row of lesions.csv;
+    for a lone segment or a binary mask, the case's own grade; without lesions.csv, a label map's value as ISUP grade.
+    """
+    case.path("lesion")
+    drawn = [
+        (segment, _is_label_map(path, segment))
+        for path in case.paths("lesion")
+        for segment in read_masks.read_segments(path, reference)
+    ]
+    drawn = [(s, plain) for s, plain in drawn if s.mask.array.any() and (plain or not _is_anatomy(s, case))]
+    lesions = []
+    for segment, plain in drawn:
+        if named := _graded_by_name(segment):
+            lesions.append(named)
+        elif row := _row_of(segment, case.lesion_rows or (), [other for other, _ in drawn]):
+            lesions.append(Lesion(segment.name, segment.mask, parse_grade(row.grade), row.pathology))
+        else:
+            grade = _implied_grade(case, segment, plain, alone=len(drawn) == 1)
+            parts = _islands(segment) if plain else [segment]
+            lesions += [Lesion(part.name, part.mask, grade, str(grade or "")) for part in parts]
+    return lesions
+
+
+def _is_label_map(path: Path, segment: Segment) -> bool:
+    """Segments of a label map are named after their file."""
+    stem = image_stem(split_selector(path)[0])
+    return segment.name in (stem, f"{stem} {segment.label}") and ".seg." not in path.name
+
+
+def _is_anatomy(segment: Segment, case: Case) -> bool:
+    name = segment.name.strip()
+    listed = any(row.label.casefold() == name.casefold() for row in case.lesion_rows or ())
+    lesion = re.fullmatch(read_masks.ROLE_NAMES["lesion"], name, re.IGNORECASE) or _GRADE_IN_NAME.fullmatch(name)
+    return not listed and not lesion and _ANATOMY.fullmatch(name) is not None
+
+
+def _graded_by_name(segment: Segment) -> Lesion | None:
+    found = _GRADE_IN_NAME.fullmatch(segment.name.strip())
+    try:
+        return Lesion(found[1], segment.mask, parse_grade(found[2]), found[2]) if found else None
+    except InputError:  # the brackets hold something else
+        return None
+
+
+def _row_of(segment: Segment, rows: tuple[LesionRow, ...], segments: list[Segment]) -> LesionRow | None:
+    for row in rows:
+        if row.label.casefold() == segment.name.strip().casefold():
+            return row
+    # Segments in different layers or files may share a value, which then names none of them.
+    unique = sum(other.label == segment.label for other in segments) == 1
+    return next((row for row in rows if unique and row.label == str(segment.label)), None)
+
+
+def _implied_grade(case: Case, segment: Segment, plain: bool, *, alone: bool) -> Grade | None:
+    if case.lesion_rows:
+        return None
+    binary = not plain or segment.label not in (2, 3, 4, 5)
+    if alone and binary and case.grade is not None:
+        return case.grade
+    if plain and case.lesion_rows is None and segment.label in range(1, 6):
+        return Grade.of_isup(segment.label or 0)
+    return None
+
+
+def _islands(segment: Segment) -> list[Segment]:
+    labels, count = ndimage.label(segment.mask.array, np.ones((3, 3, 3)))
+    if count == 1 or count > 20:  # so many specks are one ragged outline
+        return [segment]
+    return [Segment(f"{segment.name}.{n}", segment.mask.with_array(labels == n)) for n in range(1, count + 1)]

@@ -1,0 +1,266 @@
+"""Reading cohort.csv, and the lesions.csv beside it. It works in a plain Slicer."""
+
+import collections
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from prostatecad.cohort import clinical
+from prostatecad.cohort.case import Case, LesionRow, folder_names
+from prostatecad.cohort.roles import (
+    COHORT_FILE,
+    FORMAT_VERSION,
+    IMAGE_ROLES,
+    LESIONS_FILE,
+    ROLES,
+    SEVERAL,
+    role_in_name,
+    role_of_column,
+)
+from prostatecad.cohort.sheet import Sheet, name_key, read_sheet
+from prostatecad.cohort.sheet_numbers import numbers
+from prostatecad.errors import InputError
+from prostatecad.job import SELECTOR, split_selector
+from prostatecad.learning.grades import is_blank
+from prostatecad.learning.risk_groups import Stage
+
+MAX_CASES = 20_000
+_IMAGE_NAME = re.compile(r"([^.].*?)(?:\.seg|\.seq)?\.(?:nii|nii\.gz|nrrd|nhdr|mha|mhd)", re.IGNORECASE)
+_PATH = re.compile(r"^(?![\d.,/ ]+$).*[/\\]|\.(?:nii|nrrd|nhdr|mh[ad]|dcm|txt)", re.IGNORECASE)
+_SIZE = re.compile(r"(?:lesion|tumou?r)?(?:size|volume|vol|area|diameter|length)(?:ml|cc|[cm]m[23]?)?")
+_OUTCOMES = {
+    "bcr": r"bcr(?:status)?|(?:biochemical)?(?:recurrence|relapse)",
+    "n": r"[cp]?n(?:stage|status|\+)?|nodes?|nodal(?:status)?|lymphnodes?",
+    "m": r"[cp]?m(?:stage|status|\+)?|(?:distant)?metastas[ie]s",
+}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`cases` are in the order of the sheet's rows, as is every list that a method returns."""
+
+    file: Path
+    sheet: Sheet
+    cases: list[Case]
+    synthetic: bool
+
+    @property
+    def assumed(self) -> list[str]:
+        return self.sheet.assumed
+
+    def psa(self) -> list[float]:
+        """NaN where unknown."""
+        column = self._only(self.sheet.with_role("psa"), "PSA")
+        return clinical.measurements(self.sheet, column) if column else [math.nan] * len(self.cases)
+
+    def stages(self) -> list[Stage | None]:
+        column = self._only(self.sheet.with_role("stage"), "stage")
+        return clinical.stages(self.sheet, column) if column else [None] * len(self.cases)
+
+    def outcome(self, name: str) -> list[bool | None]:
+        """Whether "bcr", "n" or "m" is positive; None where unknown. N1, pN0, M1b and Nx are understood."""
+        column = self._only([c for c in self.sheet.columns if re.fullmatch(_OUTCOMES[name], name_key(c))], name)
+        if column is None:
+            return [None] * len(self.cases)
+        if not any(re.search(r"[nm][0-3x+-]", text, re.IGNORECASE) for text in self.sheet.texts(column)):
+            return clinical.flags(self.sheet, column)
+        return self.sheet.parsed(column, _spread)
+
+    def _only(self, columns: list[str], what: str) -> str | None:
+        exact = [column for column in columns if name_key(column) == what.casefold()]
+        if len(exact or columns) > 1:
+            raise InputError(f"{', '.join(columns)} could each be the {what}. Name one of them {what.casefold()}.")
+        return next(iter(exact or columns), None)
+
+
+def _spread(text: str) -> bool | None:
+    if found := re.fullmatch(r"y?[cp]?[nm] ?([0-3x+-])[abc]?", text.casefold()):
+        return None if found[1] == "x" else found[1] not in "0-"
+    return clinical.parse_flag(text)
+
+
+def cohort_file(path: Path) -> Path:
+    """The sheet that a COHORT argument means: the file itself, or a folder's cohort.csv."""
+    if not path.is_dir():
+        return path
+    if not (path / COHORT_FILE).is_file():
+        raise InputError(f"The folder {path.name} has no {COHORT_FILE}. Make one with `prostatecad cohort scan`.")
+    return path / COHORT_FILE
+
+
+def read_cohort(path: str | Path, *, grade_column: str | None = None) -> Cohort:
+    """Read a cohort file. No image is opened, and a file that is missing shows only when its case is used.
+
+    If the sheet has no image column, each patient's files are found by name in the folder named after the patient.
+    """
+    source = cohort_file(Path(path))
+    sheet = read_sheet(source, ["patient", *ROLES])
+    file = split_selector(source)[0].absolute()
+    if len(sheet.rows) > MAX_CASES:
+        raise InputError(f"{file.name} has {len(sheet.rows):,} rows. The limit for a cohort is {MAX_CASES:,}.")
+    if sheet.find("format_version") and any(value > FORMAT_VERSION for value in numbers(sheet, "format_version")):
+        raise InputError(f"{file.name} is from a newer ProstateCAD. Update ProstateCAD to read it.")
+    identity = id_column(sheet, file.name)
+    patients = sheet.texts(identity)
+    columns = path_columns(sheet, file.parent, identity)
+    files = _files(sheet, columns, patients, file.parent)
+    keys = list(zip(patients, _exams(sheet, patients, files), strict=True))
+    grade_column = sheet.column(grade_column) if grade_column else find_grade_column(sheet)
+    grades = clinical.grades(sheet, grade_column) if grade_column else [None] * len(keys)
+    lesions = _lesion_rows(file.with_name(LESIONS_FILE), keys, sheet)
+    cases = [
+        Case(
+            *key,
+            name,
+            own,
+            {title: cell for title, cell in zip(sheet.columns, row, strict=True) if title not in (*columns, identity)},
+            str(grade or ""),
+            None if lesions is None else tuple(lesions[key]),
+        )
+        for key, name, own, row, grade in zip(keys, folder_names(keys), files, sheet.rows, grades, strict=True)
+    ]
+    return Cohort(file, sheet, cases, bool(sheet.find("synthetic")) and any(clinical.flags(sheet, "synthetic")))
+
+
+def id_column(sheet: Sheet, name: str) -> str:
+    """The column of patient IDs, none of which may be blank."""
+    column = sheet.find("patient") or clinical.patient_column(sheet)
+    if column is None:
+        raise InputError(f"{name} has no column of patient IDs. Name that column patient.")
+    for number, text in zip(sheet.row_numbers, sheet.texts(column), strict=True):
+        if not text:
+            raise InputError(f"Row {number} of {name} has no patient ID. Fill it in, or remove the row.")
+    return column
+
+
+def find_grade_column(sheet: Sheet) -> str | None:
+    """Of several, one called grade, then the patient's own before a lesion's or a biopsy's, then ISUP."""
+
+    def rank(column: str) -> tuple[bool, ...]:
+        key = name_key(column)
+        return key != "grade", not key.startswith(("case", "patient")), key.startswith(("b", "l")), "isup" not in key
+
+    found = sorted((c for c in sheet.with_role("grade") if any(sheet.texts(c))), key=rank)
+    if len(found) > 1:
+        sheet.assume(f"Each patient's grade is in the column {found[0]}, not in {' or '.join(found[1:])}.")
+    return next(iter(found), None)
+
+
+def size_column(sheet: Sheet) -> str | None:
+    """The column with each lesion's size."""
+    return next((column for column in sheet.columns if _SIZE.fullmatch(name_key(column))), None)
+
+
+def path_columns(sheet: Sheet, folder: Path, identity: str) -> dict[str, str]:
+    """The role of each column that holds paths. A column "ADC" of measurements, or "DCE" of + and -, holds none."""
+    found: dict[str, str] = {}
+    for column in sheet.columns:
+        if column == identity or (role := role_of_column(column)) is None:
+            continue
+        cells = {text for text in sheet.texts(column) if not is_blank(text)}
+        if cells and not any(_PATH.search(text) or os.path.lexists(folder / text) for text in cells):
+            continue
+        if role in found.values() and role not in SEVERAL:
+            raise InputError(f"Two columns, one of them {column}, give the {ROLES[role]}. Rename or remove one.")
+        found[column] = role
+    return found
+
+
+def cell_path(text: str, folder: Path) -> Path:
+    """A cell as a path. Either slash parts folders, so that a cohort written on Windows works anywhere."""
+    file, selector, segment = text.strip('"').partition(SELECTOR)
+    return folder / (file.strip().replace("\\", "/") + selector + segment)
+
+
+def _files(
+    sheet: Sheet, columns: dict[str, str], patients: list[str], folder: Path
+) -> list[dict[str, tuple[Path, ...]]]:
+    files: list[dict[str, tuple[Path, ...]]] = [{} for _ in patients]
+    if not set(columns.values()) & set(IMAGE_ROLES):
+        homes = clinical.match_patients(patients, (entry.name for entry in folder.iterdir() if entry.is_dir()))
+        for own, patient in zip(files, patients, strict=True):
+            named = _named_files(folder / homes[patient], sheet) if patient in homes else {}
+            own |= {role: paths for role, paths in named.items() if role not in columns.values()}
+    for column, role in columns.items():
+        for own, text in zip(files, sheet.texts(column), strict=True):
+            if not is_blank(text):
+                own[role] = (*own.get(role, ()), cell_path(text, folder))
+    return files
+
+
+def _named_files(folder: Path, sheet: Sheet) -> dict[str, tuple[Path, ...]]:
+    """Image files and DICOM folders, by the role in their names. A role that several claim goes to none."""
+    claims = collections.defaultdict(list)
+    for entry in sorted(folder.iterdir()):
+        image = _IMAGE_NAME.fullmatch(entry.name)
+        stem = (image[1] if image else entry.name).removeprefix(folder.name)
+        if (image or entry.is_dir()) and (role := role_in_name(stem)):
+            claims[role].append((role_of_column(stem) == role, entry))
+    files = {}
+    for role, found in claims.items():
+        paths = tuple(path for exact, path in found if exact) or tuple(path for _, path in found)
+        if len(paths) == 1 or role in SEVERAL:
+            files[role] = paths
+        else:
+            sheet.assume(f"Where several files could be the {ROLES[role]}, none is used. Add a column {role}.")
+    return files
+
+
+def _exams(sheet: Sheet, patients: list[str], files: list[dict[str, tuple[Path, ...]]]) -> list[str]:
+    exams = sheet.texts("exam") if sheet.find("exam") else [""] * len(patients)
+    rows = collections.defaultdict(list)
+    for index, key in enumerate(zip(patients, exams, strict=True)):
+        rows[key].append(index)
+    for (patient, exam), indices in rows.items():
+        if len(indices) > 1:
+            images = [{p for role in IMAGE_ROLES for p in files[index].get(role, ())} for index in indices]
+            if exam or len(set(map(frozenset, images))) < len(images):
+                first, second = (sheet.row_numbers[index] for index in indices[:2])
+                raise InputError(
+                    f"Rows {first} and {second} are the same exam of {patient}. A cohort has one row per exam: "
+                    f"list lesions in {LESIONS_FILE}, or tell exams apart in a column called exam."
+                )
+            for number, index in enumerate(indices, 1):
+                exams[index] = str(number)
+    return exams
+
+
+def _lesion_rows(
+    path: Path, keys: list[tuple[str, str]], cohort: Sheet
+) -> dict[tuple[str, str], list[LesionRow]] | None:
+    if not path.is_file():
+        return None
+    try:
+        sheet = read_sheet(path, ["patient", "label", "pathology"])
+        patients = sheet.texts(id_column(sheet, "the file"))
+        column = sheet.find("pathology") or find_grade_column(sheet) or sheet.column("pathology")
+        labels = [re.sub(r"^(\d+)\.0$", r"\1", text) for text in sheet.texts("label")]
+        pathologies, grades = sheet.texts(column), clinical.grades(sheet, column)
+        sizes = numbers(sheet, size) if (size := size_column(sheet)) else [math.nan] * len(labels)
+    except InputError as error:
+        raise InputError(f"{LESIONS_FILE}: {error}") from None
+    exams = sheet.texts("exam") if sheet.find("exam") else [""] * len(labels)
+    matches = clinical.match_patients(patients, (patient for patient, _ in keys))
+    if strangers := sorted(set(patients) - set(matches)):
+        cohort.assume(
+            f"{LESIONS_FILE} names {len(strangers)} patients who are not in the cohort, such as {strangers[0]}."
+        )
+    rows: dict[tuple[str, str], list[LesionRow]] = {key: [] for key in keys}
+    by_patient = collections.defaultdict(list)
+    for key in keys:
+        by_patient[key[0]].append(key)
+    for n, patient in enumerate(patients):
+        row = LesionRow(labels[n], pathologies[n], str(grades[n] or ""), None if math.isnan(sizes[n]) else sizes[n])
+        for key in by_patient[matches.get(patient, "")]:
+            if exams[n] not in ("", key[1]):
+                continue
+            twins = [other for other in rows[key] if row.label and other.label.casefold() == row.label.casefold()]
+            if twins and twins[0].grade != row.grade:
+                raise InputError(
+                    f"{LESIONS_FILE}: Row {sheet.row_numbers[n]} gives lesion {row.label} of {patient} a second, "
+                    "different pathology. Keep one."
+                )
+            rows[key] += [] if twins else [row]
+    return rows

@@ -1,0 +1,49 @@
+"""What a method needs of a case, and what it does with one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from prostatecad.cohort.roles import ROLES
+from prostatecad.settings import Settings
+
+if TYPE_CHECKING:
+    from prostatecad.cohort.case import Case
+
+Needs = tuple[str, ...]
+"""Each entry is a role, or roles such as "adc|dwi" of which one will do. "grade" stands for any source of a grade."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    name: str
+    needs: Needs  # to run or predict
+    to_train: Needs = ()  # besides
+    prefers: Needs = ()  # a case runs without these, with a note
+    uses: tuple[str, ...] = ()  # further roles that `work` reads if they are there
+    settings: type[Settings] = Settings
+    work: Callable[..., dict[str, Any]] | None = None  # for `cohort run`; see `runner.run_cases`
+    thumbnail: str = "overview.png"  # the picture of `work` that goes on the contact sheet
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        named = (role for need in (*self.needs, *self.prefers, *self.uses) for role in need.split("|"))
+        return tuple(dict.fromkeys(named))
+
+
+def lacking(case: "Case", needs: Needs) -> str:
+    """A phrase such as "lacks DCE and gland mask"; blank if the case has all that is needed."""
+    missing = [
+        " or ".join(ROLES.get(role, role) for role in need.split("|"))
+        for need in needs
+        if not any(_has(case, role) for role in need.split("|"))
+    ]
+    return f"lacks {', and '.join(missing)}" if missing else ""
+
+
+def _has(case: "Case", role: str) -> bool:
+    if role != "grade":
+        return case.has(role)
+    if case.stated_grade or any(row.grade for row in case.lesion_rows or ()):
+        return True
+    return case.has("lesion") and (case.lesion_rows is None or ".seg." in case.path("lesion").name)

@@ -1,0 +1,118 @@
+"""One case's work as plain values: what is sent to a process, and what decides whether a result still holds."""
+
+import dataclasses
+import errno
+import hashlib
+import json
+import pkgutil
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prostatecad import __version__
+from prostatecad.cohort.case import Case
+from prostatecad.errors import InputError
+from prostatecad.job import Command, Job, execute, split_selector
+from prostatecad.results import RESULT_FILE
+from prostatecad.settings import Settings
+
+_CANNOT_WRITE = (None, errno.ENOSPC, errno.EROFS, errno.EFBIG, errno.EDQUOT)
+
+
+@dataclass(frozen=True)
+class Task:
+    work: str  # module:function
+    case: dict[str, Any]
+    settings_class: str
+    settings: dict[str, Any]
+    values: dict[str, Any]  # keyword arguments of `work`
+    paths: dict[str, str]  # those that are files
+    folder: str
+    figures: bool
+
+    @property
+    def command(self) -> str:
+        """The name under which the case's folder is written."""
+        return self.work.removeprefix("prostatecad.")
+
+    def fingerprint(self) -> str:
+        """Changes with the version, the settings, the case's cells and any input file. It holds no path."""
+        sources = {**self.case["files"], **{f"--{name}": [path] for name, path in self.paths.items()}}
+        files = {role: [list(_stamps(Path(path))) for path in paths] for role, paths in sources.items()}
+        facts = dataclasses.asdict(self) | {"case": self.case | {"files": files}, "paths": __version__, "folder": ""}
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def earlier_result(self) -> dict[str, Any] | None:
+        """The result in the case's folder, if it is whole."""
+        try:
+            result = json.loads(Path(self.folder, RESULT_FILE).read_bytes())
+            whole = all(Path(self.folder, name).stat().st_size == size for name, size in result["files"].items())
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return None
+        return result if whole else None
+
+
+def _stamps(source: Path) -> Iterator[Any]:
+    """Name, size and times of every file that reading `source` may open."""
+    path, segment = split_selector(source)
+    yield segment
+    try:
+        if path.is_dir():
+            files = sorted(path.rglob("*"))
+        elif path.suffix.lower() == ".txt":
+            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+            yield lines  # a rescan writes the list afresh
+            files = [path.parent / line for line in lines if line.strip()]
+        elif path.suffix.lower() in (".gz", ".nii", ".nrrd", ".mha", ".nhdr", ".mhd", ".pcad"):
+            stem = path.name.partition(".")[0]
+            shared = ("acquisition.json", f"{stem.split('_')[0]}.json")
+            files = sorted(p for p in path.parent.iterdir() if p.name.partition(".")[0] == stem or p.name in shared)
+        else:  # one DICOM file stands for its series
+            files = sorted(p for p in path.parent.iterdir() if p.suffix == path.suffix or p.suffix[1:].isdigit())
+        yield path.name
+        for file in files:
+            if not file.is_dir():
+                found = file.stat()
+                yield file.name, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    except OSError as error:
+        yield error.errno
+
+
+def perform(task: Task, fingerprint: str) -> dict[str, Any]:
+    """Do the work in this process. The reply is empty, or has the `error` and whether it should `stop` the run."""
+    case, folder = Case.from_record(task.case), Path(task.folder)
+
+    def run(inputs: Settings, settings: Settings, job: Job) -> dict[str, Any]:
+        paths = {name: Path(path) for name, path in task.paths.items()}
+        body = pkgutil.resolve_name(task.work)(case, settings, job, **task.values, **paths)
+        files = {p.relative_to(job.folder).as_posix(): p.stat().st_size for p in job.folder.rglob("*") if p.is_file()}
+        return {**body, "files": files, "fingerprint": fingerprint}
+
+    try:
+        settings = pkgutil.resolve_name(task.settings_class)(**task.settings)
+        execute(Command(task.command, "", Settings, Settings, run), Settings(), settings, folder, figures=task.figures)
+    except InputError as error:
+        cause = error.__cause__
+        if isinstance(cause, OSError) and (
+            cause.errno in _CANNOT_WRITE or Path(cause.filename or "").is_relative_to(folder.parent)
+        ):
+            return {"error": f"{cause.filename or case.name}: {cause.strerror or cause}", "stop": True}
+        return {"error": _without_folders(str(error), case)}
+    except MemoryError:
+        return {"error": "It ran out of memory. Try fewer --workers."}
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        return {"error": _without_folders(f"A fault in ProstateCAD ({where}): {error}", case)}
+    return {}
+
+
+def _without_folders(message: str, case: Case) -> str:
+    """Folder names often hold patient names, and the message goes into tables and reports."""
+    parents = {split_selector(path)[0].parent for paths in case.files.values() for path in paths}
+    for parent in sorted(parents, key=lambda parent: -len(str(parent))):
+        for prefix in (str(parent / "_")[:-1], f"{parent.name}/"):
+            message = message.replace(prefix, "") if len(prefix) > 1 else message
+    return " ".join(message.split())
