@@ -13,6 +13,7 @@ from scr_support import CANCERS, centre_of, public_cube, public_files, words_for
 from support import DATA
 
 from benchmarks._measure import command_cost, cpu_seconds
+from benchmarks.dce_panel import _host
 from prostatecad.cli.scr_inputs import read_exam, read_tumour
 from prostatecad.errors import InputError
 from prostatecad.imaging.masks import dice
@@ -126,9 +127,7 @@ def ktrans_alone():
 
 def panel_speed():
     """From the user's action to the updated scene, without rendering."""
-    from host.driver import Host
-
-    with tempfile.TemporaryDirectory() as home, Host(Path(home)).session(Path(home)) as host:
+    with tempfile.TemporaryDirectory() as home, _host()[0].session(Path(home)) as host:
         from prostatecad import read_volume
         from ProstateCADLib.Geometry import worldOfLps
         from ProstateCADLib.Volumes import addVolume

@@ -53,3 +53,14 @@ def test_dicom_gives_the_result_of_nifti(cli, unpacked):
     _, nifti = cli(*common, "--t2", files["t2"], "--dwi", *files["t2"].parent.glob("dwi_b*.nii.gz"))
     for key in ("scr", "eccentricity", "ace_volume_ml", "lesion_volume_ml"):
         assert dicom[key] == pytest.approx(nifti[key], rel=0.02), key
+
+
+def test_units_change_no_figure_of_a_real_exam(data):
+    images = {role: read_volume(path) for role, path in public_files("10021").items()}
+
+    def figures(**units):
+        t2, adc, dwi = (images[role].with_array(images[role].array * unit) for role, unit in units.items())
+        found = analyze(build_hypercube(ScrExam(images["gland"], {"t2": t2, "adc": adc}, (dwi,)))).figures
+        return {name: value for name, value in found.items() if value is not None}
+
+    assert figures(t2=3.3, adc=1e-6, dwi=0.01) == pytest.approx(figures(t2=1, adc=1, dwi=1), rel=1e-3)

@@ -226,6 +226,8 @@ def test_exams_that_cannot_be_one_prostate_are_refused():
         ones = Volume(np.ones((9, 9, 9)), Grid((9, 9, 9), (spacing,) * 3))
         return ScrExam(ones, {"t2": ones})
 
+    with pytest.raises(InputError, match="gland mask is empty"):
+        build_hypercube(ScrExam(Volume(0 * LESION, GRID), {"t2": IMAGES["t2"]}))
     with pytest.raises(InputError, match="spans 240 mm"):
         build_hypercube(exam(30))
     with pytest.raises(InputError, match="would exceed"):

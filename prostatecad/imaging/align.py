@@ -23,8 +23,8 @@ _UNRELATED = "the images have too little in common to check the headers"
 @dataclass(frozen=True)
 class _Rule:
     max_shift_mm: float = MAX_SHIFT_MM
-    min_gain: float = 0.05
-    min_information: float = 0.1  # nats; with less in common, the best match wanders by centimetres
+    min_gain: float = 0.03
+    min_information: float = 0.18  # nats; with less in common, the best match wanders by centimetres
 
 
 _SIBLING = _Rule(5.0, 0.15, 0.35)  # ADC and high-b with less in common than this have matched 3 mm apart by chance
@@ -87,7 +87,7 @@ def _best(fixed: Volume, moving: Volume, mask: np.ndarray, kinds: tuple[Kind, ..
         return Alignment(_UNRELATED)
     for kind in kinds:
         try:
-            best = register(pair[0], pair[1], mask, kind)
+            best = register(pair[0], pair[1], mask, kind, blur_mm=(_BLUR_MM, 0.0))
         except InputError:
             return Alignment(_UNRELATED)
         if best.information_after < rule.min_information:

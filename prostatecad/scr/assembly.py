@@ -20,6 +20,7 @@ from prostatecad.scr.settings import CHANNEL_TITLES, DCE_CHANNELS, PUBLISHED_SLI
 MAX_GLAND_MM = 200.0
 MAX_VOXELS = 8_000_000
 _SURROUND_MM = 10.0
+_REACH_MM = 30.0  # the surround, and room for the search to go astray and be seen to
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class ScrExam:
 def build_hypercube(exam: ScrExam, settings: CubeSettings | None = None, progress: Progress = silent) -> Hypercube:
     """Align the channels by their headers, correct small movements, and resample each once."""
     settings = settings or CubeSettings()
+    if not np.nan_to_num(exam.gland.array).any():
+        raise InputError("The gland mask is empty.")
     sources, wanted, assumed = _sources(exam, settings)
     reference = next(iter(sources.values()))
     _refuse_other_exams(sources)
@@ -50,7 +53,9 @@ def build_hypercube(exam: ScrExam, settings: CubeSettings | None = None, progres
 
         progress(0.6, "Fitting the DCE series")
         outline = Hypercube(blank.array[None], (), grid, gland)
-        fitted, facts = dce_channels(series, outline.volume(outline.region), settings)
+        fitted, facts = dce_channels(
+            series, outline.volume(outline.region), [n for n in wanted if n not in sources], settings
+        )
         sources = fitted | sources
         assumed += facts
 
@@ -73,8 +78,8 @@ def _sources(exam: ScrExam, settings: CubeSettings) -> tuple[dict[str, Volume], 
     """The images that are needed, the reference first; the channels to make of them; and what was assumed."""
     needs_dwi = not settings.channels or "dwi" in settings.channels
     needs_dwi |= "adc" in settings.channels and "adc" not in exam.images
-    dwi = [volume.canonical() for volume in exam.dwi if needs_dwi]
-    images = {name: volume.canonical() for name, volume in exam.images.items()}
+    dwi = [_near(volume, exam.gland) for volume in exam.dwi if needs_dwi]
+    images = {name: _near(volume, exam.gland) for name, volume in exam.images.items()}
     diffusion = diffusion_images(dwi, images.get("adc"), b_values=settings.b_values or None, high_b=settings.high_b)
     images |= {name: volume for name, volume in (("adc", diffusion.adc), ("dwi", diffusion.high_b)) if volume}
     available = [name for name in CHANNEL_TITLES if name in images or (exam.dce and name in DCE_CHANNELS)]
@@ -90,9 +95,19 @@ def _sources(exam: ScrExam, settings: CubeSettings) -> tuple[dict[str, Volume], 
         if name in images and name in (*wanted, "t2")
     }
     if exam.dce and not set(wanted) <= set(images):
-        sources["dce"] = exam.dce.canonical()
+        sources["dce"] = _near(exam.dce, exam.gland)
     settings.refuse_unused(dce="dce" in sources, dwi=bool(dwi))
     return sources, wanted, list(diffusion.assumed)
+
+
+def _near(volume: Volume, gland: Volume) -> Volume:
+    """In canonical order, and cropped around the gland if it comes near it."""
+    volume, box = volume.canonical(), gland.grid.cropped(gland.grid.box_around(np.nan_to_num(gland.array) != 0))
+    corners = volume.grid.to_index(box.to_lps(np.argwhere(np.ones((2, 2, 2))) * np.subtract(box.shape, 1)))
+    reach = _REACH_MM / np.array(volume.spacing_mm[::-1])
+    low, high = np.clip(np.round([corners.min(axis=0) - reach, corners.max(axis=0) + reach + 1]), 0, volume.grid.shape)
+    k, j, i = (slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+    return volume.cropped((k, j, i)) if (high > low).all() else volume
 
 
 def _without_blanks(volume: Volume, *, anywhere: bool) -> Volume:
@@ -117,10 +132,7 @@ def _slice_axis(grid: Grid) -> int:
 
 def _grid_around(gland: Volume, reference: Volume, settings: CubeSettings) -> Grid:
     """In the reference's planes, through one of its voxel centres, so that its slices are not blended."""
-    mask = place_mask(gland, reference, "gland")
-    if not mask.any():
-        raise InputError("The gland mask is empty.")
-    box = reference.grid.cropped(reference.grid.box_around(mask))
+    box = reference.grid.cropped(reference.grid.box_around(place_mask(gland, reference, "gland")))
     across = _slice_axis(box)
     order = [*(axis for axis in range(3) if axis != across), across]
     thickness = PUBLISHED_SLICE_MM if settings.as_published else max(box.spacing_mm[across], settings.pixel_mm)

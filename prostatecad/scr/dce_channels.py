@@ -19,8 +19,10 @@ _MIN_LATE_FRAMES, _MIN_LATE_S = 4, 30.0
 _CHUNK = 20_000
 
 
-def dce_channels(series: Volume, region: Volume, settings: CubeSettings) -> tuple[dict[str, Volume], list[str]]:
-    """Maps on the series' grid wherever it touches the mask `region`, and what was assumed."""
+def dce_channels(
+    series: Volume, region: Volume, wanted: list[str], settings: CubeSettings
+) -> tuple[dict[str, Volume], list[str]]:
+    """Maps on the series' grid wherever it touches the mask `region`, and what was assumed for those `wanted`."""
     touched = resample(region, series.grid, outside=0).array > 0
     if not touched.any():
         raise InputError("The DCE series does not reach the gland. Is it from another exam?")
@@ -36,13 +38,13 @@ def dce_channels(series: Volume, region: Volume, settings: CubeSettings) -> tupl
         "t1_max": (curves.baseline * (1 + peak), ""),
         "ktrans": (np.where(inert, 0, maps.values["ktrans"]), maps.units["ktrans"]),
     }
-    assumed = [f"Ktrans ({maps.units['ktrans']}) was fitted with Parker's AIF."]
+    assumed = [f"Ktrans ({maps.units['ktrans']}) was fitted with Parker's AIF."] * ("ktrans" in wanted)
 
     late = curves.times_s >= curves.arrival.time_s + settings.washout_after_s
     if late.sum() >= _MIN_LATE_FRAMES and np.ptp(curves.times_s[late]) >= _MIN_LATE_S:
         rate = washout_per_min(curves.times_s[late], curves.relative[:, late])
         values["washout"] = np.where(inert, 0, rate), "1/min"
-    else:
+    elif "washout" in wanted:
         reason = f"the DCE series ends {curves.times_s[-1] - curves.arrival.time_s:.0f} s after contrast arrives"
         if "washout" in settings.channels:
             raise InputError(f"Washout cannot be fitted: {reason}. Lower --washout-after, or leave the channel out.")
