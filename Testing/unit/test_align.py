@@ -21,11 +21,11 @@ def test_a_shift_of_3_mm_is_recovered(shift):
     assert np.linalg.norm(moved + shift, axis=1).max() < 0.5
 
 
-def test_a_rotation_is_undone_to_within_a_pixel():
+def test_a_rotation_is_undone():
     grid, turn = IMAGES["adc"].grid, Rotation.from_euler("z", 5, degrees=True).as_matrix()
     moving = dataclasses.replace(IMAGES["adc"], grid=Grid(grid.shape, grid.spacing_mm, turn @ grid.origin_mm, turn))
     corrected = align(IMAGES["t2"], moving, GLAND).applied(moving)
-    assert np.linalg.norm(corrected.grid.positions() - grid.positions(), axis=-1)[GLAND].max() < 1  # from 2.1 mm
+    assert np.linalg.norm(corrected.grid.positions() - grid.positions(), axis=-1)[GLAND].max() < 0.5  # from 2.1 mm
 
 
 def elsewhere(volume):

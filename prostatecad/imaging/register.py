@@ -118,7 +118,7 @@ def optimise(
     if isinstance(transform, sitk.BSplineTransform):
         method.SetOptimizerAsLBFGSB(numberOfIterations=25, lowerBound=-10, upperBound=10)
     else:
-        method.SetOptimizerAsRegularStepGradientDescent(first_step_mm, 0.02, 80, gradientMagnitudeTolerance=1e-8)
+        method.SetOptimizerAsRegularStepGradientDescent(first_step_mm, 0.002, 200, gradientMagnitudeTolerance=1e-8)
         method.SetOptimizerScales(_scales(transform, fixed))
     method.Execute(fixed, moving)
 
