@@ -43,6 +43,11 @@ def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS | options)
 
 
+# `_nrt=False` turns off reference counting, which can cost more than a small kernel does. Such code cannot allocate.
+exact = inner(_nrt=False)
+fast = inner(_nrt=False, fastmath={"contract", "nsz", "arcp"})  # may round differently, but respects NaN
+
+
 @functools.cache
 def cache_folder(package: Path) -> Path | None:
     """Where the kernels of a package are kept, or None if nowhere can be written.

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from prostatecad.compiled import inner
-from prostatecad.radiomics.intensity import count_log_count, entropy, fast
+from prostatecad.compiled import exact, fast
+from prostatecad.radiomics.intensity import count_log_count, entropy
 
 MAX_MCC_LEVELS = 1024  # its cost grows with the cube
 MCC = 25  # its place among the results
-
-_vectorised = inner(_nrt=False, fastmath={"contract", "nsz", "arcp", "reassoc"})
 
 
 def difference_weights(top: int) -> np.ndarray:
@@ -123,13 +121,13 @@ def add_pair_features(
         out[index] += values[index]
 
 
-@inner(_nrt=False)
+@exact
 def _ratio(above: int, below: int) -> float:
     """A true division, which leaves a flat window with exactly no variance."""
     return above / below
 
 
-@_vectorised
+@fast
 def maximal_correlation(items: np.ndarray, kinds: int, ranks: int, square: np.ndarray, lines: np.ndarray) -> float:
     """Haralick's coefficient: the root of the second largest eigenvalue of Q.
 
@@ -138,6 +136,8 @@ def maximal_correlation(items: np.ndarray, kinds: int, ranks: int, square: np.nd
     """
     if ranks > MAX_MCC_LEVELS:
         return math.nan
+    if ranks < 63 and _falls_apart(items, kinds):
+        return 1.0
     lows, highs, counts = items[0], items[1], items[2]
     root, inverse = lines[0], lines[1]
     for row in range(ranks):
@@ -160,7 +160,25 @@ def maximal_correlation(items: np.ndarray, kinds: int, ranks: int, square: np.nd
     return min(_outermost(lines, ranks, -1.0, _outermost(lines, ranks, 1.0, 0.0)), 1.0)
 
 
-@_vectorised
+@fast
+def _falls_apart(items: np.ndarray, kinds: int) -> bool:
+    """Whether some levels cannot be reached from the first in an even number of pairs. Q then has 1 twice over.
+
+    That is common in small windows with many levels, and sets of ranks as bits find it far sooner than eigenvalues.
+    """
+    one = np.uint64(1)
+    even, odd, present, before = one << items[0, 0], np.uint64(0), np.uint64(0), np.uint64(0)
+    while even + odd != before and even != present:
+        before = even + odd
+        for kind in range(kinds):
+            low, high = items[0, kind], items[1, kind]
+            present |= one << low | one << high
+            odd |= (even >> low & one) << high | (even >> high & one) << low
+            even |= (odd >> low & one) << high | (odd >> high & one) << low
+    return even != present
+
+
+@fast
 def _tridiagonalise(square: np.ndarray, size: int, lines: np.ndarray) -> None:
     """Householder's reduction of a lower triangle. `lines` gets the diagonal and the squares of the one beside it."""
     diagonal, beside, image = lines[0], lines[1], lines[2]

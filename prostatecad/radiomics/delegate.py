@@ -47,10 +47,7 @@ def _execute(
         ) from error
     radiomics.setVerbosity(logging.CRITICAL)
     box = image.grid.box_around(mask)
-    pair = [
-        to_itk(Volume(array[box].astype(kind), image.grid.cropped(box)))
-        for array, kind in ((image.array, float), (mask, np.uint8))
-    ]
+    pair = [to_itk(image.cropped(box)), to_itk(image.with_array(mask).cropped(box))]
     theirs = {
         "binWidth": settings.bin_width or DEFAULT_BIN_WIDTH,
         "binCount": settings.bin_count,

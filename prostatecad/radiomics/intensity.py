@@ -4,11 +4,7 @@ import math
 
 import numpy as np
 
-from prostatecad.compiled import inner
-
-# `_nrt=False` turns off reference counting, which costs more than a 5 x 5 window does. Such code cannot allocate.
-exact = inner(_nrt=False)
-fast = inner(_nrt=False, fastmath={"contract", "nsz", "arcp"})
+from prostatecad.compiled import exact, fast
 
 STATISTICS = 21  # how many values `statistics` gives
 _COUNTS = np.arange(2048)

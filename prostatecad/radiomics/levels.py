@@ -8,6 +8,7 @@ from prostatecad.errors import InputError
 from prostatecad.radiomics.settings import DEFAULT_BIN_WIDTH, MAX_LEVELS, MAX_TOP_LEVEL, Extraction
 
 _MAY_BE_FLAT = 27  # so few voxels can share one well-chosen bin by chance
+_FEW_LEVELS = 3
 _ON_EDGE = 1e-9  # in bins: 0.15 / 0.05 is 2.9999999999999996
 
 
@@ -31,13 +32,24 @@ def by_width(values: np.ndarray, width: float, start: float) -> np.ndarray:
     return np.floor((values - start) / width + _ON_EDGE) + 1
 
 
-def grey_levels(values: np.ndarray, settings: Extraction, filtered: bool, refuse_flat: bool) -> np.ndarray:
+def coarseness_note(levels: np.ndarray, settings: Extraction) -> tuple[str, ...]:
+    """A remark if a bin width leaves a sizeable region so few levels that it was probably meant for other units."""
+    count = int(np.ptp(levels)) + 1
+    if settings.bin_count or len(levels) <= _MAY_BE_FLAT or not 1 < count <= _FEW_LEVELS:
+        return ()
+    return (f"The bin width leaves only {count} grey levels. Give a smaller --bin-width, or --bin-count.",)
+
+
+def grey_levels(stored: np.ndarray, settings: Extraction, filtered: bool, refuse_flat: bool) -> np.ndarray:
     """The level of each intensity of a region. Refuses bins that are far too narrow or too wide for it."""
+    values = stored.astype(float)
     low, high = float(values.min()), float(values.max())
     if settings.bin_count is not None:
         if settings.ibsi:
             return by_count(values, settings.bin_count).astype(np.uint32)
         edges = np.histogram_bin_edges(values, settings.bin_count)[:-1]
+        if stored.dtype == np.float32:  # pyradiomics' edges are then no more precise
+            edges = edges.astype(np.float32)
         return np.searchsorted(edges, values, "right").astype(np.uint32)
 
     width = settings.bin_width or DEFAULT_BIN_WIDTH

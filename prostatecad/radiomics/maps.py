@@ -89,11 +89,12 @@ def voxel_features(
             "Ask for fewer with --features, or give a larger --spacing."
         )
 
-    table, first = np.empty((voxels, len(columns))), 0
+    table, first, notes = np.empty((voxels, len(columns))), 0, region.notes
     for number, (prefix, some) in enumerate(chosen.items()):
         filtered = region.filtered(sigmas[prefix], settings)
         groups = {column.feature.group for column in some.values()}
         scene = scene_of(region, filtered, groups, settings, settings.radius, refuse_flat)
+        notes += scene.notes
         out, first = table[:, first : first + len(some)], first + len(some)
         if settings.engine == "pyradiomics":
             out[:] = delegate.voxel_values(filtered, region, centres, list(some.values()), settings)
@@ -102,7 +103,7 @@ def voxel_features(
             _measure(scene, centres, list(some.values()), settings, out, share)
     holes = np.isnan(table.sum(axis=0))
     missing = {name: why_undefined(column) for (name, column), hole in zip(columns.items(), holes, strict=True) if hole}
-    return VoxelMaps(tuple(columns), table, Volume(centres, region.image.grid), missing, region.notes)
+    return VoxelMaps(tuple(columns), table, Volume(centres, region.image.grid), missing, tuple(dict.fromkeys(notes)))
 
 
 def _measure(

@@ -9,6 +9,7 @@ from prostatecad.imaging.volume import Volume
 from prostatecad.radiomics.mesh import diameter, mesh_of
 from prostatecad.radiomics.processing import PEAK_RADIUS_MM, Region
 
+MAX_AUTOCORRELATION_BOX = 4_000_000  # voxels; the transforms take some 300 bytes for each
 _PLANE_DIAMETERS = ("shape_Maximum2DDiameterSlice", "shape_Maximum2DDiameterColumn", "shape_Maximum2DDiameterRow")
 
 
@@ -67,7 +68,8 @@ def morphology(region: Region, wanted: Collection[str], pyradiomics: bool) -> di
         if values.sum():
             weighted = values @ (np.argwhere(inside) * spacing) / values.sum()
             found["morph_com"] = np.linalg.norm(weighted - points.mean(axis=0))
-        if np.ptp(values) and ("morph_moran_i" in wanted or "morph_geary_c" in wanted):
+        asked = "morph_moran_i" in wanted or "morph_geary_c" in wanted
+        if asked and np.ptp(values) and inside.size <= MAX_AUTOCORRELATION_BOX:
             found["morph_moran_i"], found["morph_geary_c"] = _autocorrelation(values, inside, spacing)
     return found
 

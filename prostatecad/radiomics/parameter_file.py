@@ -108,7 +108,9 @@ def _translated(content: dict[str, Any], maps: bool) -> tuple[dict[str, Any], in
         options["radius"] = number("kernelRadius", 1)
         if not math.isnan(number("initValue", math.nan)):
             raise InputError("initValue is supported only as nan: voxels outside the mask have no value.")
-    return options, int(number("label")) if "label" in given else None
+    if not isinstance(label := given.get("label"), int | None):
+        raise InputError("label must be a whole number.")
+    return options, label
 
 
 def _resegmentation(given: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prostatecad.compiled import kernel
+from prostatecad.compiled import exact, kernel
 from prostatecad.radiomics.cooccurrence import (
     MAX_MCC_LEVELS,
     MCC,
@@ -21,7 +21,7 @@ from prostatecad.radiomics.cooccurrence import (
     list_pairs,
     maximal_correlation,
 )
-from prostatecad.radiomics.intensity import exact, histogram_peaks, histogram_spread, statistics
+from prostatecad.radiomics.intensity import histogram_peaks, histogram_spread, statistics
 from prostatecad.radiomics.sizes import add_size_features, list_dependences, list_runs, list_zones, shares_a_line
 from prostatecad.radiomics.tone import tone_features
 

@@ -1,5 +1,6 @@
 """From an image and a mask to the voxels that features are computed on, in IBSI's order of steps."""
 
+import numbers
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from prostatecad.errors import InputError
 from prostatecad.imaging.masks import place_mask
 from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.radiomics.filters import TRUNCATE, laplacian_of_gaussian, recursive_laplacian
-from prostatecad.radiomics.resampling import resampled
+from prostatecad.radiomics.resampling import centre_aligned, corner_aligned
 from prostatecad.radiomics.settings import Extraction
 
 PEAK_RADIUS_MM = 10 * (3 / (4 * np.pi)) ** (1 / 3)  # of a 1 ml sphere
@@ -42,6 +43,9 @@ class Region:
 
 def settings_from(kind: type[_S], settings: _S | None, options: dict[str, object]) -> _S:
     """Settings given whole, as keywords, or both."""
+    for name in ("spacing_mm", "log_sigmas_mm"):  # a single size need not be wrapped
+        if isinstance(options.get(name), numbers.Real):
+            options = {**options, name: (options[name],)}
     return settings if settings and not options else kind(**{**(vars(settings) if settings else {}), **options})
 
 
@@ -81,9 +85,13 @@ def prepare(image: Volume, mask: Mask, settings: Extraction, reference: Mask | N
     if settings.z_score is not None:
         image = _z_scored(image, settings.z_score, settings.z_limit or np.inf)
     divisor = None if reference is None else reference_mean(image, reference)
-    if any(settings.spacing_mm):
-        margin_mm = PEAK_RADIUS_MM + 2 * TRUNCATE * max(settings.log_sigmas_mm, default=0)
-        image, shape = resampled(image, shape, _new_spacing(image.grid, axis, settings), margin_mm, settings)
+    if settings.spacing_mm:
+        spacing = _new_spacing(image.grid, axis, settings)
+        if settings.alignment == "corner" and settings.interpolation != "kriging":
+            image, shape = corner_aligned(image, shape, spacing, settings.padding, settings.interpolation)
+        else:
+            margin_mm = PEAK_RADIUS_MM + 2 * TRUNCATE * max(settings.log_sigmas_mm, default=0)
+            image, shape = centre_aligned(image, shape, spacing, margin_mm, settings.interpolation)
         if not shape.any():
             return Region(image, shape, shape, axis, empty_because="the mask is smaller than a resampled voxel")
     if settings.round:

@@ -9,24 +9,27 @@ from typing import Any
 import numpy as np
 
 from prostatecad.compiled import compilation_shown
+from prostatecad.errors import InputError
 from prostatecad.imaging.volume import Volume
 from prostatecad.progress import Progress, silent, span
 from prostatecad.radiomics import delegate
 from prostatecad.radiomics.catalogue import Column, image_names, plan
 from prostatecad.radiomics.cooccurrence import MAX_MCC_LEVELS
-from prostatecad.radiomics.morphology import local_intensity, morphology
+from prostatecad.radiomics.morphology import MAX_AUTOCORRELATION_BOX, local_intensity, morphology
 from prostatecad.radiomics.patch import GROUPS, empty_patch, flags, measure
 from prostatecad.radiomics.processing import Mask, Region, prepare, settings_from
 from prostatecad.radiomics.scene import Scene, scene_of
 from prostatecad.radiomics.settings import RegionSettings
 from prostatecad.radiomics.volume_histogram import volume_histogram
 
+MAX_REGION_VOXELS = 8_000_000
+_NO_AUTOCORRELATION = f"all voxels have one intensity, or their box holds over {MAX_AUTOCORRELATION_BOX:,}"
 _WHY_UNDEFINED = {
     "aee": "the region is flat",
     "pca": "the region is one voxel",
     "morph_com": "the intensities sum to zero",
-    "moran": "all voxels have one intensity",
-    "geary": "all voxels have one intensity",
+    "moran": _NO_AUTOCORRELATION,
+    "geary": _NO_AUTOCORRELATION,
     "ivh": "all voxels have one intensity",
     "rmad": "no voxel lies between the 10th and 90th percentiles",
     "cov": "the mean is zero",
@@ -73,17 +76,30 @@ def region_features(
     settings = settings_from(RegionSettings, settings, options)
     chosen, sigmas = plan(settings), image_names(settings)
     region = prepare(image, mask, settings, reference)
-    values = {name: math.nan for columns in chosen.values() for name in columns}
+    if (voxels := int(np.count_nonzero(region.inside))) > MAX_REGION_VOXELS:
+        raise InputError(
+            f"The region has {voxels:,} voxels. The limit is {MAX_REGION_VOXELS:,}: give a larger --spacing."
+        )
+    values, notes = {name: math.nan for columns in chosen.values() for name in columns}, region.notes
     with compilation_shown(span(progress, 0, 0.9)):
         for prefix, columns in chosen.items():
-            values |= _measured(region, sigmas[prefix], columns, settings, refuse_flat)
+            shapes = {name: column for name, column in columns.items() if column.feature.group == "morph"}
+            others = {name: column for name, column in columns.items() if name not in shapes}
+            if others and not region.empty_because:
+                image = region.filtered(sigmas[prefix], settings)
+                groups = {column.feature.group for column in others.values()}.intersection(GROUPS)
+                scene = scene_of(region, image, groups, settings, 1, refuse_flat)
+                values |= _of_intensities(region, image, scene, others, settings)
+                notes += scene.notes
+            if shapes and region.shape.any():
+                values |= _of_shape(region, shapes, settings)
     missing = {
         name: region.empty_because or why_undefined(column)
         for columns in chosen.values()
         for name, column in columns.items()
         if math.isnan(values[name])
     }
-    return RegionFeatures(values, missing, int(np.count_nonzero(region.inside)), region.notes)
+    return RegionFeatures(values, missing, voxels, tuple(dict.fromkeys(notes)))
 
 
 def why_undefined(column: Column) -> str:
@@ -91,34 +107,26 @@ def why_undefined(column: Column) -> str:
     return next((why for part, why in _WHY_UNDEFINED.items() if part in word), "no two voxels are neighbours")
 
 
-def _measured(
-    region: Region, sigma_mm: float | None, columns: dict[str, Column], settings: RegionSettings, refuse_flat: bool
-) -> dict[str, float]:
-    found: dict[str, float] = {}
-    shapes = {name: column for name, column in columns.items() if column.feature.group == "morph"}
-    others = {name: column for name, column in columns.items() if name not in shapes}
-    foreign = settings.engine == "pyradiomics"
-    if shapes and region.shape.any():
-        if foreign:
-            found |= delegate.region_values(region.image, region.shape, region.slice_axis, shapes, settings)
-        else:
-            keys = {name: column.feature.tag or column.name for name, column in shapes.items()}
-            measured = morphology(region, set(keys.values()), not settings.ibsi)
-            found |= {name: float(measured.get(key, math.nan)) for name, key in keys.items()}
-    if not others or region.empty_because:
-        return found
+def _of_shape(region: Region, columns: dict[str, Column], settings: RegionSettings) -> dict[str, float]:
+    if settings.engine == "pyradiomics":
+        return delegate.region_values(region.image, region.shape, region.slice_axis, columns, settings)
+    keys = {name: column.feature.tag or column.name for name, column in columns.items()}
+    found = morphology(region, set(keys.values()), not settings.ibsi)
+    return {name: float(found.get(key, math.nan)) for name, key in keys.items()}
 
-    image = region.filtered(sigma_mm, settings)
-    groups = {column.feature.group for column in others.values()}
-    scene = scene_of(region, image, groups & set(GROUPS), settings, 1, refuse_flat)
-    if foreign:
-        return found | delegate.region_values(image, region.inside, region.slice_axis, others, settings)
-    rows = _texture(scene, {_key(column) for column in others.values()}, settings.dimensions == 2)
-    if "loc" in groups:
-        rows[False, False, "loc"] = local_intensity(image, region.inside)
-    if "ivh" in groups:
-        rows[False, False, "ivh"] = volume_histogram(scene.values, settings, sigma_mm is not None)
-    return found | {name: float(rows[_key(column)][column.feature.place]) for name, column in others.items()}
+
+def _of_intensities(
+    region: Region, image: Volume, scene: Scene, columns: dict[str, Column], settings: RegionSettings
+) -> dict[str, float]:
+    if settings.engine == "pyradiomics":
+        return delegate.region_values(image, region.inside, region.slice_axis, columns, settings)
+    keys = {_key(column) for column in columns.values()}
+    rows = _texture(scene, keys, settings.dimensions == 2)
+    if (key := (False, False, "loc")) in keys:
+        rows[key] = local_intensity(image, region.inside)
+    if (key := (False, False, "ivh")) in keys:
+        rows[key] = volume_histogram(scene.values, settings, image is not region.image)
+    return {name: float(rows[_key(column)][column.feature.place]) for name, column in columns.items()}
 
 
 def _key(column: Column) -> tuple[bool, bool, str]:

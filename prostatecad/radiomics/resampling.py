@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from typing import Literal
 
 import numpy as np
 
 from prostatecad.errors import InputError
-from prostatecad.imaging.resample import resample
+from prostatecad.imaging.itk import to_itk
+from prostatecad.imaging.resample import Interpolation, resample
 from prostatecad.imaging.volume import Grid, Volume
-from prostatecad.radiomics.settings import Extraction
 
 MAX_BOX_VOXELS = 40_000_000
 _SPLINE_REACH = 14  # voxels; a cubic spline feels a voxel this far away by 1e-8
@@ -23,48 +24,68 @@ def check_box(shape: tuple[int, ...]) -> None:
         )
 
 
-def resampled(
-    image: Volume, mask: np.ndarray, spacing_mm: np.ndarray, margin_mm: float, settings: Extraction
+def centre_aligned(
+    image: Volume,
+    mask: np.ndarray,
+    spacing_mm: np.ndarray,
+    margin_mm: float,
+    interpolation: Interpolation | Literal["kriging"],
 ) -> tuple[Volume, np.ndarray]:
-    """The part of the image around a non-empty mask, and that mask, at a new spacing (k, j, i)."""
+    """IBSI's resampling to a spacing (k, j, i). Only the part around the mask, which is not empty, is computed."""
     old, size = np.array(image.spacing_mm[::-1]), np.array(image.grid.shape)
-    box = image.grid.box_around(mask)
-    low, high = np.array([[part.start, part.stop] for part in box]).T - 0.5
-    corner = settings.alignment == "corner"
-    if corner:
-        spacing_mm = np.where(high - low > 1, spacing_mm, old)  # pyradiomics leaves a single slice as it is
-    step = spacing_mm / old
+    low, high = _extent(image.grid, mask)
+    step, reach = spacing_mm / old, margin_mm / old + 1
     count = np.ceil(size / step - 1e-9)
-    if corner and np.allclose(step, 1):
-        step, start, first, last = np.ones(3), 0, low + 0.5 - settings.padding, high - 0.5 + settings.padding
-    elif corner:
-        start, ratio = (step - 1) / 2, old / spacing_mm
-        first, last = np.floor(low * ratio - settings.padding), np.ceil(high * ratio + settings.padding)
-    else:
-        start, reach = (size - 1 - step * (count - 1)) / 2, margin_mm / old + 1
-        first, last = np.floor((low - reach - start) / step), np.ceil((high + reach - start) / step)
-    first, last = np.maximum(first, 0), np.minimum(last, count - 1)
+    start = (size - 1 - step * (count - 1)) / 2
+    first = np.maximum(np.floor((low - reach - start) / step), 0)
+    last = np.minimum(np.ceil((high + reach - start) / step), count - 1)
     origin = image.grid.to_lps(start + first * step)
-    grid = Grid(tuple(last - first + 1), tuple((step * old)[::-1]), tuple(origin), image.grid.direction)
+    grid = Grid(tuple(last - first + 1), tuple(spacing_mm[::-1]), tuple(origin), image.grid.direction)
     check_box(grid.shape)
 
-    near = tuple(
+    k, j, i = (
         slice(max(math.floor(a) - _SPLINE_REACH, 0), math.ceil(b) + _SPLINE_REACH)
         for a, b in zip(start + first * step, start + last * step, strict=True)
     )
-    source = image.cropped((near[0], near[1], near[2]))
+    source = image.cropped((k, j, i))
     source = source.with_array(source.array.astype(float))
-    shares = source.with_array(mask[near].astype(float))
-    inside = resample(shares, grid, interpolation="nearest" if corner else "linear", outside=0).array >= 0.5 - 1e-6
-    if settings.interpolation == "kriging":
+    inside = resample(source.with_array(mask[k, j, i].astype(float)), grid, outside=0).array >= 0.5 - 1e-6
+    if interpolation == "kriging":
         return kriged(source, grid), inside
-    result = resample(source, grid, interpolation=settings.interpolation, outside=0 if corner else np.nan)
-    if corner and image.array.dtype.kind in "iu":  # pyradiomics keeps the voxel type, and so truncates
-        limits = np.iinfo(image.array.dtype)
-        result = result.with_array(np.trunc(result.array).clip(limits.min, limits.max))
-    elif corner:
-        result = result.with_array(result.array.astype(image.array.dtype))
-    return result, inside
+    return resample(source, grid, interpolation=interpolation), inside
+
+
+def corner_aligned(
+    image: Volume, mask: np.ndarray, spacing_mm: np.ndarray, padding: int, interpolation: Interpolation
+) -> tuple[Volume, np.ndarray]:
+    """pyradiomics' resampling. New voxels often fall exactly between old ones, so even its rounding is followed."""
+    old = np.array(image.spacing_mm[::-1])
+    low, high = _extent(image.grid, mask)
+    spacing_mm = np.where(high - low > 1, spacing_mm, old)  # a single slice is left as it is
+    if np.allclose(old, spacing_mm):
+        k, j, i = (
+            slice(max(int(a + 0.5) - padding, 0), int(b + 0.5) + padding) for a, b in zip(low, high, strict=True)
+        )
+        return image.cropped((k, j, i)), mask[k, j, i]
+    ratio = old / spacing_mm
+    first = np.maximum(np.floor(low * ratio - padding), 0)
+    last = np.minimum(np.ceil(high * ratio + padding), np.ceil(image.grid.shape * ratio) - 1)
+    index = 0.5 * (spacing_mm - old) / old + first / ratio
+    origin = to_itk(image.with_array(mask)).TransformContinuousIndexToPhysicalPoint(index[::-1].tolist())
+    grid = Grid(tuple(last - first + 1), tuple(spacing_mm[::-1]), origin, image.grid.direction)
+    check_box(grid.shape)
+
+    inside = resample(image.with_array(mask), grid, interpolation="nearest", outside=0).array > 0
+    result = resample(image.with_array(image.array.astype(float)), grid, interpolation=interpolation, outside=0)
+    array = result.array
+    if image.array.dtype.kind in "iu":  # the voxel type is kept, which truncates
+        array = array.clip(np.iinfo(image.array.dtype).min, np.iinfo(image.array.dtype).max)
+    return result.with_array(array.astype(image.array.dtype)), inside
+
+
+def _extent(grid: Grid, mask: np.ndarray) -> np.ndarray:
+    """The continuous indices (2, 3) of the outer faces of the mask's box."""
+    return np.array([[part.start, part.stop] for part in grid.box_around(mask)]).T - 0.5
 
 
 def kriged(image: Volume, grid: Grid) -> Volume:
@@ -83,8 +104,10 @@ def kriged(image: Volume, grid: Grid) -> Volume:
     start, step = image.grid.to_index(grid.origin_mm), np.array(grid.spacing_mm[::-1]) / spacing
     indices, squares, kinds = [], [], []
     for axis in range(3):
-        below, part = np.divmod(np.round(start[axis] + step[axis] * np.arange(grid.shape[axis]), 9), 1)
-        offsets, kind = np.unique(part.round(9), return_inverse=True)
+        at = np.round(start[axis] + step[axis] * np.arange(grid.shape[axis]), 9)
+        # A point level with a voxel has two neighbourhoods. Take the same one whichever way the file's axis runs.
+        below = np.floor(at) if max(grid.direction[:, 2 - axis], key=abs) > 0 else np.ceil(at) - 1
+        offsets, kind = np.unique((at - below).round(9), return_inverse=True)
         indices.append((below[:, None] + np.arange(-1, 3)).astype(int).clip(0, image.grid.shape[axis] - 1))
         squares.append(((offsets[:, None] - np.arange(-1, 3)) * spacing[axis]) ** 2)
         kinds.append(kind)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prostatecad.imaging.volume import Box, Volume
-from prostatecad.radiomics.levels import grey_levels
+from prostatecad.radiomics.levels import coarseness_note, grey_levels
 from prostatecad.radiomics.patch import Rules
 from prostatecad.radiomics.processing import Region, depths
 from prostatecad.radiomics.resampling import check_box
@@ -26,6 +26,7 @@ class Scene:
     levels: np.ndarray
     depths: np.ndarray | None  # flat, of the whole box
     rules: Rules
+    notes: tuple[str, ...]
 
 
 def _laid_out(part: np.ndarray, axis: int, rim: tuple[int, int, int]) -> np.ndarray:
@@ -44,7 +45,7 @@ def scene_of(
     check_box(region.shape[box].shape)
     rim = (1 if in_plane else reach, reach, reach)
     inside = _laid_out(region.inside[box], axis, rim)
-    values = np.moveaxis(image.array[box], axis, 0)[np.moveaxis(region.inside[box], axis, 0)].astype(float)
+    values = np.moveaxis(image.array[box], axis, 0)[np.moveaxis(region.inside[box], axis, 0)]
     if set(groups) <= {"stat"}:  # no bin width can be wrong for these
         levels = np.ones(len(values), np.uint32)
     else:
@@ -60,4 +61,15 @@ def scene_of(
         shift=settings.shift,
         voxel_mm3=float(np.prod(image.spacing_mm)),
     )
-    return Scene(box, axis, rim, inside.shape, np.flatnonzero(inside), values, levels, below, rules)
+    return Scene(
+        box,
+        axis,
+        rim,
+        inside.shape,
+        np.flatnonzero(inside),
+        values.astype(float),
+        levels,
+        below,
+        rules,
+        coarseness_note(levels, settings),
+    )

@@ -81,7 +81,7 @@ class Extraction(Settings):
             self.refuse_changed("bin_width", "bin_start", because="with --bin-count")
         if len(self.spacing_mm) not in (0, 1, 3):
             raise InputError(f"--spacing takes one size or three, not {len(self.spacing_mm)}.")
-        if not any(self.spacing_mm):
+        if not self.spacing_mm:
             self.refuse_changed("interpolation", "alignment", because="without --spacing")
         if self.alignment == "centre":
             self.refuse_changed("padding", because="without --alignment corner")

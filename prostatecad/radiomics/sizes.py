@@ -5,7 +5,8 @@ Each is held as a list of items with a rank and a size, and all share one set of
 
 import numpy as np
 
-from prostatecad.radiomics.intensity import count_log_count, entropy, fast
+from prostatecad.compiled import fast
+from prostatecad.radiomics.intensity import count_log_count, entropy
 
 
 @fast
@@ -136,7 +137,7 @@ def list_zones(
             depth = min(depth, depths[spot])
             for direction in range(len(steps)):
                 for other in (spot + steps[direction], spot - steps[direction]):
-                    joins = (marks[other] == rank) & (cells[other] == rank)
+                    joins = marks[other] == rank
                     queue[found] = other
                     marks[other] *= np.uint32(not joins)
                     found += np.uint64(joins)

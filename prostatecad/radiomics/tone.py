@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prostatecad.radiomics.intensity import fast
+from prostatecad.compiled import fast
 
 _FLAT_COARSENESS = 1e6  # in both IBSI and pyradiomics
 
