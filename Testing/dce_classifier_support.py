@@ -20,7 +20,7 @@ def cohort_of(exams, settings=None):
     patients = {
         f"P{n:02}": patient_tiles(exam_of(exam), Truth((exam.tumour,)), settings, 20) for n, exam in enumerate(exams)
     }
-    return tiled_cohort(patients, settings)
+    return tiled_cohort(patients, {name: name for name in patients}, settings)
 
 
 def outline_distance_mm(one, other, pixel_mm):

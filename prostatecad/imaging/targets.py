@@ -36,10 +36,21 @@ class Candidates:
 
 
 def find_candidates(
-    probability: Volume, threshold: float, *, min_volume_ml: float = 0.0, max_count: int = _MAX_CANDIDATES
+    probability: Volume,
+    threshold: float,
+    *,
+    peak_share: float = 0.0,
+    min_volume_ml: float = 0.0,
+    max_count: int = _MAX_CANDIDATES,
 ) -> Candidates:
-    """The regions at or above the threshold, joined by faces. NaN voxels belong to none."""
-    regions = ndimage.label(probability.array >= threshold)[0]
+    """The regions at or above the threshold, joined by faces. NaN voxels belong to none.
+
+    A region keeps only what reaches `peak_share` of its own peak, so that a low threshold does not merge its foci.
+    """
+    regions, count = ndimage.label(probability.array >= threshold)
+    peaks = np.zeros(count + 1)
+    np.maximum.at(peaks, regions[regions > 0], probability.array[regions > 0])
+    regions = ndimage.label((regions > 0) & (probability.array >= peak_share * peaks[regions]))[0]
     regions[(np.bincount(regions.ravel()) * probability.grid.voxel_ml < min_volume_ml)[regions]] = 0
     return rank_candidates(probability, regions, max_count=max_count)
 

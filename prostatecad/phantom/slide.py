@@ -48,8 +48,8 @@ def synthetic_section(
     def standard(values: np.ndarray) -> np.ndarray:
         return (values - values[tissue].mean()) / (values[tissue].std() or 1)
 
-    texture = sum(standard(ndimage.gaussian_filter(random.normal(size=tissue.shape), size)) for size in (1, 8))
-    stain = -likeness * standard(signal) + np.sqrt(1 - likeness**2) * standard(texture)
+    fine, coarse = (standard(ndimage.gaussian_filter(random.normal(size=tissue.shape), size)) for size in (1, 8))
+    stain = -likeness * standard(signal) + np.sqrt(1 - likeness**2) * standard(fine + coarse)
     colour = _PALE + (_DARK - _PALE) * (1 + np.tanh(stain / 1.5))[..., None] / 2
     rgb = np.where(tissue[..., None], colour, _GLASS) + random.normal(0, 2, colour.shape)
     return SyntheticSection(rgb.clip(0, 255).astype(np.uint8), tissue, tissue & (lesion > 0.5))

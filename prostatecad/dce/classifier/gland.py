@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from prostatecad.dce.aif import Aif, parker_aif
 from prostatecad.dce.classifier.settings import ExamSettings
-from prostatecad.dce.conversion import RELATIVE_ENHANCEMENT_PER_UNIT, Concentration, concentration_of
+from prostatecad.dce.conversion import RELATIVE_ENHANCEMENT_PER_UNIT
 from prostatecad.dce.enhancement import Enhancement, enhancement_of
 from prostatecad.dce.exam import DceExam
 from prostatecad.dce.kinetics import DELAY_RANGE_S, ExtendedTofts
@@ -34,7 +34,7 @@ class ClassifierExam:
     """`dce.gland` is required. With `t2`, masks are taken as drawn on it unless they have the DCE's voxels."""
 
     dce: DceExam
-    zones: tuple[Volume, Volume] | None = None  # peripheral, transition
+    zones: Volume | None = None  # the codes of ZONES
     adc: Volume | None = None
     t2: Volume | None = None
 
@@ -51,15 +51,11 @@ class Gland:
     placement: "Placement"
     coverage: float  # the share of the gland that the series covers
 
-    def concentration(self, settings: DceSettings) -> Concentration:
-        """A cohort's T1 images are optional extras, so one that cannot be used gives way to the constant."""
-        plain = DceExam(self.exam.series)
-        if settings.signal == "relative" or settings.t10_ms or not (self.exam.vfa or self.exam.pd or self.exam.t1_map):
-            return concentration_of(plain, self.curves, settings)
-        try:
-            return concentration_of(self.exam, self.curves, settings)
-        except InputError:
-            return concentration_of(plain, self.curves, settings)
+    @property
+    def sequence(self) -> dict[str, float | None]:
+        """What the headers say of the settings on which relative enhancement depends."""
+        facts = self.curves.series.acquisition
+        return {"tr_ms": facts.tr_ms, "flip_angle_deg": facts.flip_angle_deg}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +87,12 @@ def mean_image(series: Volume) -> Volume:
     return series.with_array(series.array.mean(axis=0, dtype=np.float32)) if series.array.ndim == 4 else series
 
 
+def on_own_axes(volume: Volume, grid: Grid) -> Volume:
+    """Undo `canonical`: the same voxels in the order of the file that they came from."""
+    placed = resample(volume, grid, interpolation="nearest")
+    return placed.with_array(placed.array.astype(volume.array.dtype))
+
+
 def gland_of(exam: ClassifierExam, settings: ExamSettings) -> Gland:
     if exam.dce.gland is None:
         raise InputError("The classifier needs a gland mask.")
@@ -99,8 +101,9 @@ def gland_of(exam: ClassifierExam, settings: ExamSettings) -> Gland:
     mask = placement.moved(exam.dce.gland)
     curves = enhancement_of(series, mask, settings)
     zone = np.where(curves.mask, 0, -1).astype(np.int8)
-    if exam.zones:
-        zone[curves.mask] = _nearest_zone([placement.place(part, "zones") for part in exam.zones], curves)
+    if exam.zones is not None:
+        parts = [exam.zones.with_array(exam.zones.array == code) for code in (1, 2)]
+        zone[curves.mask] = _nearest_zone([placement.place(part, "zones", partly=True) for part in parts], curves)
     adc = None
     if exam.adc is not None:
         adc_map = standard_adc(exam.adc)

@@ -15,7 +15,6 @@ from prostatecad.learning.model_file import ModelFile
 from prostatecad.learning.svm import Svm
 
 METHOD = "dce"
-FEW_PATIENTS = 10  # with tumour tiles; with fewer, validation says next to nothing
 
 
 @dataclass(frozen=True, eq=False)

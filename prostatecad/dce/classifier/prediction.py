@@ -1,24 +1,26 @@
 """A model applied to one exam: the probability map, its candidates and their targets."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from prostatecad.dce.classifier.features import features_of
-from prostatecad.dce.classifier.gland import ZONES, ClassifierExam, Gland, gland_of
+from prostatecad.dce.classifier.gland import ZONES, ClassifierExam, Gland, gland_of, on_own_axes
 from prostatecad.dce.classifier.model import DceModel
 from prostatecad.dce.classifier.settings import PredictSettings
 from prostatecad.dce.classifier.tiles import tiles_at
+from prostatecad.dce.conversion import concentration_of
+from prostatecad.dce.settings import DceSettings
 from prostatecad.errors import InputError
 from prostatecad.imaging.diffusion import ADC_UNIT
-from prostatecad.imaging.resample import resample
 from prostatecad.imaging.targets import POINT_COLUMNS, Candidates, find_candidates
 from prostatecad.imaging.volume import Volume
 
 _COARSER = 1.5  # frames this many times longer than the model's miss part of the upslope
 _UNFAMILIAR_SHARE = 0.2
+_PEAK_SHARE = 0.5  # a candidate's outline is its width at half height
 
 
 class MapStatus(enum.IntEnum):
@@ -44,24 +46,28 @@ class Prediction:
     assumed: list[str]
 
 
-def check_settings(model: DceModel, settings: PredictSettings) -> None:
+def conversion_settings(model: DceModel, settings: PredictSettings) -> DceSettings:
+    """How signal becomes concentration for this model. Refuses settings that it has no use for."""
     if not model.fits_concentration:
         settings.refuse_changed("tr_ms", "flip_angle_deg", because="to a model that needs no concentration")
+        return settings.for_maps(signal="relative")
+    return settings.for_maps(**{name: model.file.preprocessing[name] for name in ("t10_ms", "relaxivity")})
 
 
 def predict(exam: ClassifierExam, model: DceModel, settings: PredictSettings | None = None) -> Prediction:
     """Refuses an exam that is too short, or lacks what the model was trained on."""
     settings = settings or PredictSettings()
-    protocol, facts = model.protocol, model.file.preprocessing
+    protocol, grid = model.protocol, exam.dce.series.grid
     channels = {"dce": "", "ktrans": protocol.ktrans_unit}
     channels |= {name: unit for name, unit in (("zones", ""), ("adc", ADC_UNIT)) if getattr(exam, name) is not None}
     model.file.require(channels, "The exam")
     zones, adc = (getattr(exam, name) if name in model.file.channels else None for name in ("zones", "adc"))
-    gland = gland_of(ClassifierExam(exam.dce, zones, adc, exam.t2), settings)
+    corrects = settings.motion_correction or model.file.preprocessing["motion_correction"]
+    gland = gland_of(ClassifierExam(exam.dce, zones, adc, exam.t2), replace(settings, motion_correction=corrects))
 
     concentration = None
     if model.fits_concentration:
-        concentration = gland.concentration(settings.for_maps(t10_ms=facts["t10_ms"], relaxivity=facts["relaxivity"]))
+        concentration = concentration_of(gland.exam, gland.curves, conversion_settings(model, settings))
         if concentration.sequence is None:
             raise InputError(f"The model needs Ktrans in 1/min. {concentration.assumed[0]}")
     centres = np.argwhere(gland.curves.mask)
@@ -81,21 +87,18 @@ def predict(exam: ClassifierExam, model: DceModel, settings: PredictSettings | N
         values[rows] = zone_model.probability(own := features[rows])
         unfamiliar += int(zone_model.unfamiliar(own).sum())
 
-    def on_own_grid(volume: Volume) -> Volume:
-        placed = resample(volume, exam.dce.series.grid, interpolation="nearest")
-        return placed.with_array(placed.array.astype(volume.array.dtype))
-
     threshold = model.file.parameters["candidate_threshold"] if settings.threshold is None else settings.threshold
     found = find_candidates(
         gland.curves.volume(values, "1"),
         threshold,
+        peak_share=_PEAK_SHARE,
         min_volume_ml=settings.min_volume_ml,
         max_count=settings.max_candidates,
     )
     return Prediction(
-        Candidates(on_own_grid(found.probability), on_own_grid(found.labels), found.rows),
+        Candidates(on_own_axes(found.probability, grid), on_own_axes(found.labels, grid), found.rows),
         [_described(row, found.labels.array == row["candidate"], gland) for row in found.rows],
-        on_own_grid(gland.curves.volume(status, "", MapStatus.OUTSIDE_GLAND)),
+        on_own_axes(gland.curves.volume(status, "", MapStatus.OUTSIDE_GLAND), grid),
         threshold,
         gland,
         _cautions(gland, model, unfamiliar / np.count_nonzero(status == MapStatus.OK)),
@@ -116,12 +119,9 @@ def _described(row: dict[str, Any], voxels: np.ndarray, gland: Gland) -> dict[st
 
 
 def _cautions(gland: Gland, model: DceModel, unfamiliar_share: float) -> list[str]:
-    facts = gland.curves.series.acquisition
     cautions = [
         f"{sentence} Relative enhancement depends on the sequence, so the probabilities may not hold."
-        for sentence in model.file.outside_ranges(
-            {name: value for name, value in (("tr_ms", facts.tr_ms), ("flip_angle_deg", facts.flip_angle_deg)) if value}
-        )
+        for sentence in model.file.outside_ranges({name: value for name, value in gland.sequence.items() if value})
     ]
     frame_s, step_s = float(np.median(np.diff(gland.curves.times_s))), float(model.protocol.times_s[0])
     if frame_s > _COARSER * step_s:

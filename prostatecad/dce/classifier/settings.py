@@ -1,13 +1,14 @@
-"""Settings of `dce train` and `dce predict`."""
+"""Inputs and settings of `dce train`, `dce predict` and `dce slides`."""
 
 import dataclasses
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from prostatecad.dce.classifier.feature_sets import FeatureSetName
 from prostatecad.dce.settings import DceSettings, TimingSettings
 from prostatecad.learning.grades import EndpointName
-from prostatecad.settings import option, options_of
+from prostatecad.settings import Settings, option, options_of
 
 LEAVE_ONE_OUT_LIMIT = 40
 LARGE_COHORT_FOLDS = 10
@@ -33,21 +34,36 @@ class ExamSettings(TimingSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings(ExamSettings):
+class TileSettings(ExamSettings):
+    """What decides an exam's tiles. While these stay the same, training again reuses them."""
+
+    endpoint: EndpointName = option("cancer", help="which lesions count as positive")
+    tile_mm: float = option(4.7, limits=(1, 15), help="side of a tile in mm", flag="--tile")
+    min_tumour_cm2: float = option(
+        0.5, limits=(0, 10), help="smallest tumour area on a slice that gives tiles, in cm2", flag="--min-tumour-area"
+    )
+    aif: Literal["local", "parker"] = option(
+        "local", help="Parker's form fitted to the cohort's arteries where they can be measured, or his own curve"
+    )
+    signal: Literal["auto", "absolute", "relative"] = _as_in_maps("signal")
+    t10_ms: float | None = _as_in_maps("t10_ms")
+    relaxivity: float | None = _as_in_maps("relaxivity")
+    haematocrit: float = _as_in_maps("haematocrit")
+    dose_mmol_per_kg: float = _as_in_maps("dose_mmol_per_kg")
+    seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds and of the choice of tiles")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(TileSettings):
     features: FeatureSetName = option("lasso", help="the feature set of the saved model")
     adc: bool = option(False, help="add ADC to that feature set")
     compare: bool = option(True, help="validate the paper's other feature sets too")
-    endpoint: EndpointName = option("cancer", help="which lesions count as positive")
     zones: Literal["separate", "pooled", "peripheral"] = option(
         "separate", help="a model per zone, one for the whole gland, or one for the peripheral zone alone"
     )
     as_published: bool = option(
         False,
         help="peripheral zone only, selected and tuned on the patients it is scored on; flatters, and is labelled so",
-    )
-    tile_mm: float = option(4.7, limits=(1, 15), help="side of a tile in mm", flag="--tile")
-    min_tumour_cm2: float = option(
-        0.5, limits=(0, 10), help="smallest tumour area on a slice that gives tiles, in cm2", flag="--min-tumour-area"
     )
     tiles_per_patient: int | None = option(
         None,
@@ -60,22 +76,16 @@ class TrainSettings(ExamSettings):
         flag="--duration",
         help="seconds after the bolus that the model uses; a little under the shortest exam's if not given",
     )
-    aif: Literal["local", "parker"] = option(
-        "local", help="Parker's form fitted to the cohort's arteries where they can be measured, or his own curve"
-    )
-    signal: Literal["auto", "absolute", "relative"] = _as_in_maps("signal")
-    t10_ms: float | None = _as_in_maps("t10_ms")
-    relaxivity: float | None = _as_in_maps("relaxivity")
-    haematocrit: float = _as_in_maps("haematocrit")
-    dose_mmol_per_kg: float = _as_in_maps("dose_mmol_per_kg")
     folds: int | None = option(
         None,
         limits=(2, 1000),
         help=f"folds by patient; if not given, one per patient, or {LARGE_COHORT_FOLDS} above {LEAVE_ONE_OUT_LIMIT}",
     )
     exhaustive: bool = option(False, help="try all 41 x 41 values of C and gamma, which takes far longer")
-    seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds and of the choice of tiles")
-    jobs: int = option(2, limits=(1, 256), help="cores to use; the results do not depend on it")
+    jobs: int = option(2, limits=(1, 256), help="cores for validation; the results do not depend on it")
+
+    def for_tiles(self) -> TileSettings:
+        return TileSettings(**{name: getattr(self, name) for name in options_of(TileSettings)})
 
     def check(self) -> None:
         self.for_maps()
@@ -90,3 +100,20 @@ class PredictSettings(ExamSettings):
     )
     min_volume_ml: float = option(0.1, limits=(0, 50), help="smallest candidate in ml", flag="--min-volume")
     max_candidates: int = option(5, limits=(1, 100), help="most candidates of one patient")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlideInputs(Settings):
+    slides: Path = option(
+        help="a sheet with a row per slide, and the columns image, outlines and slice", positional=True, metavar="SHEET"
+    )
+    t2: Path = option(help="the T2 image whose slices the sheet numbers", metavar="IMAGE")
+    gland: Path = option(help="the gland on that image", metavar="MASK")
+    dce: Path | None = option(None, help="also carry the outlines on to this DCE series", metavar="DCE")
+    dce_gland: Path | None = option(
+        None, help="the gland as drawn on the DCE series, which allows a deformable second step", metavar="MASK"
+    )
+
+    def check(self) -> None:
+        if self.dce is None:
+            self.refuse_changed("dce_gland", because="without --dce")

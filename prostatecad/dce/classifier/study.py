@@ -12,7 +12,7 @@ from prostatecad.dce.classifier.settings import LARGE_COHORT_FOLDS, LEAVE_ONE_OU
 from prostatecad.dce.classifier.table import TileTable
 from prostatecad.errors import InputError
 from prostatecad.learning.held_out import HeldOut
-from prostatecad.learning.labels import MINIMUM_PER_CLASS
+from prostatecad.learning.labels import MINIMUM_PER_CLASS, patient_codes
 from prostatecad.learning.metrics import Estimate, patient_mean, plain_auc
 from prostatecad.learning.splitters import Fold, LeaveOnePatientOut, RepeatedPatientKFold
 from prostatecad.learning.validation import run_each
@@ -43,8 +43,8 @@ class Study:
     def slice_sensitivity(self, name: str) -> Estimate:
         """The share of tumour slices in which more than half of the tumour's tiles are called."""
         held = self.held[name]
-        keys = np.column_stack([held.patient, self.table.slice[held.row]])[held.y]
-        slices, which = np.unique(keys, axis=0, return_inverse=True)
+        keys = np.column_stack([held.patient, patient_codes(self.table.exam)[held.row], self.table.slice[held.row]])
+        slices, which = np.unique(keys[held.y], axis=0, return_inverse=True)
         called = np.bincount(which.ravel(), (held.score >= held.threshold)[held.y]) / np.bincount(which.ravel())
         return patient_mean(called > 0.5, slices[:, 0])
 

@@ -25,6 +25,7 @@ class TileTable:
 
     features: Features
     patient: np.ndarray
+    exam: np.ndarray
     cancer: np.ndarray
     trains: np.ndarray
     zone: np.ndarray
@@ -48,15 +49,18 @@ class TiledCohort:
     assumed: list[str]
 
 
-def tiled_cohort(patients: Mapping[str, PatientTiles], settings: TrainSettings) -> TiledCohort:
-    lengths = {name: float(one.tiles.times_s[-1]) for name, one in patients.items()}
+def tiled_cohort(
+    exams: Mapping[str, PatientTiles], patient_of: Mapping[str, str], settings: TrainSettings
+) -> TiledCohort:
+    """Both mappings are keyed by the exam's name."""
+    lengths = {name: float(one.tiles.times_s[-1]) for name, one in exams.items()}
     needed_s = settings.duration_s or _SHORT * float(np.median(list(lengths.values())))
     excluded = {
         name: f"The series is too short: it ends less than {needed_s:.0f} s after the bolus."
         for name, length in lengths.items()
         if length < needed_s
     }
-    kept = {name: one for name, one in patients.items() if name not in excluded}
+    kept = {name: one for name, one in exams.items() if name not in excluded}
     if not kept:
         raise InputError(f"--duration is {needed_s:g} s, but no exam lasts beyond {max(lengths.values()):.0f} s.")
     times = _time_grid([one.tiles.times_s for one in kept.values()], settings.duration_s)
@@ -86,7 +90,8 @@ def tiled_cohort(patients: Mapping[str, PatientTiles], settings: TrainSettings) 
         if not whole.any():
             excluded[name] = "No tile has all features: too few voxels take up contrast or could be fitted."
         parts.append(features[whole])
-        described = np.full(len(whole), name), one.cancer, one.trains, one.zone, one.slice, one.lps_mm
+        names = (np.full(len(whole), text) for text in (patient_of[name], name))
+        described = *names, one.cancer, one.trains, one.zone, one.slice, one.lps_mm
         columns.append([column[whole] for column in described])
     table = TileTable(Features.joined(parts), *map(np.concatenate, zip(*columns, strict=True)))
     return TiledCohort(table, protocol, arteries, excluded, assumed)

@@ -1,19 +1,21 @@
 """One patient's labelled tiles."""
 
-import dataclasses
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from prostatecad.dce.aif import Aif
 from prostatecad.dce.classifier.gland import ZONES, ClassifierExam, Gland, from_onset, gland_of
-from prostatecad.dce.classifier.settings import TrainSettings
+from prostatecad.dce.classifier.settings import TileSettings, TrainSettings
 from prostatecad.dce.classifier.tiles import Tiles, divide, tiles_at
-from prostatecad.dce.conversion import Concentration
+from prostatecad.dce.conversion import Concentration, concentration_of
 from prostatecad.dce.input_function import input_function
 from prostatecad.errors import InputError
-from prostatecad.imaging.volume import Acquisition, Grid, Volume
+from prostatecad.imaging.volume import Grid, Volume
 
 _MARGIN_MM = 3.0  # outlines and registration are not good enough to call tissue this near a tumour normal
 _TILES_PER_PATIENT, _PAPER_PATIENTS = 20, 16
@@ -36,17 +38,40 @@ class PatientTiles:
     slice: np.ndarray
     lps_mm: np.ndarray
     aif: Aif | None  # from the bolus, if an artery could be measured
-    acquisition: Acquisition
+    sequence: dict[str, float | None]  # tr_ms and flip_angle_deg, as the headers have them
     shift_mm: float  # by which the masks were moved
     small_sections: int  # tumour cross-sections below the minimum area
     assumed: list[str]
+
+    def save(self, path: Path) -> None:
+        """As .npz, to pass from the process that read the exam to the one that trains."""
+        weights = self.tiles.weights
+        parts = {**vars(self.tiles), **vars(self), "tiles": None, "sequence": json.dumps(self.sequence)}
+        parts |= {"weights": weights.data, "columns": weights.indices, "starts": weights.indptr}
+        parts["aif"] = self.aif and (self.aif.times_s, self.aif.plasma_mm)
+        np.savez(path, **{name: value for name, value in parts.items() if value is not None})
+
+    @classmethod
+    def load(cls, path: Path) -> "PatientTiles":
+        with np.load(path) as file:
+            parts: dict[str, Any] = {name: file[name] for name in file}
+        parts |= {name: parts[name].tolist() for name in ("shift_mm", "small_sections", "assumed")}
+        parts["sequence"] = json.loads(parts["sequence"].item())
+        parts["weights"] = sparse.csr_array((parts["weights"], parts["columns"], parts["starts"]))
+        parts["aif"] = Aif(*parts["aif"]) if "aif" in parts else None
+
+        def made(kind: Any) -> Any:
+            return kind(*(parts.get(field.name) for field in fields(kind)))
+
+        parts["tiles"] = made(Tiles)
+        return made(cls)
 
 
 def tile_cap(settings: TrainSettings, patients: int) -> int:
     return settings.tiles_per_patient or max(_TILES_PER_PATIENT, _TILES_PER_PATIENT * _PAPER_PATIENTS // patients)
 
 
-def patient_tiles(exam: ClassifierExam, truth: Truth, settings: TrainSettings, cap: int) -> PatientTiles:
+def patient_tiles(exam: ClassifierExam, truth: Truth, settings: TileSettings, cap: int) -> PatientTiles:
     """At most `cap` training tiles of each class in each zone."""
     gland = gland_of(exam, settings)
     grid = gland.curves.series.grid
@@ -62,7 +87,7 @@ def patient_tiles(exam: ClassifierExam, truth: Truth, settings: TrainSettings, c
     if not len(table):
         raise InputError(f"No tile of {settings.tile_mm:g} mm fits in the labelled part of the gland.")
     centres = table[:, :3]
-    concentration = gland.concentration(settings.for_maps())
+    concentration = concentration_of(gland.exam, gland.curves, settings.for_maps())
     return PatientTiles(
         tiles_at(gland, centres, settings.tile_mm, concentration),
         table[:, 3] == 1,
@@ -71,7 +96,7 @@ def patient_tiles(exam: ClassifierExam, truth: Truth, settings: TrainSettings, c
         centres[:, 0],
         grid.to_lps(centres),
         _own_aif(gland, concentration, settings),
-        exam.dce.series.acquisition,
+        gland.sequence,
         float(np.linalg.norm(gland.placement.alignment.shift_lps_mm)),
         small,
         concentration.assumed,
@@ -108,9 +133,9 @@ def _large_sections(tumour: np.ndarray, grid: Grid, min_cm2: float) -> tuple[np.
     return tumour & large[sections], int(np.count_nonzero(~large[1:]))
 
 
-def _own_aif(gland: Gland, concentration: Concentration, settings: TrainSettings) -> Aif | None:
+def _own_aif(gland: Gland, concentration: Concentration, settings: TileSettings) -> Aif | None:
     if settings.aif != "local" or concentration.sequence is None:
         return None
     options = settings.for_maps(aif="auto" if gland.exam.artery is None else "parker")
-    source = input_function(dataclasses.replace(gland.exam, aif=None), gland.curves, concentration.sequence, options)
+    source = input_function(gland.exam, gland.curves, concentration.sequence, options)
     return from_onset(source.aif) if source.source == "artery" else None

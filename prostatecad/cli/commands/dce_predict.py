@@ -1,0 +1,58 @@
+from typing import Any
+
+from prostatecad.cohort.settings import PredictInputs
+from prostatecad.dce.classifier.settings import PredictSettings
+from prostatecad.errors import InputError
+from prostatecad.job import Command, Job
+
+
+def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.dce_cases import ADC_ROLES, EXAM_ROLES, predict_case
+    from prostatecad.cohort.manifest import read_cohort
+    from prostatecad.cohort.outcomes import batch_result, write_results
+    from prostatecad.cohort.runner import run_cases
+    from prostatecad.dce.classifier.description import describe_model
+    from prostatecad.dce.classifier.model import METHOD, DceModel
+    from prostatecad.dce.classifier.prediction import conversion_settings
+    from prostatecad.learning.model_file import load_model
+
+    model = DceModel.from_file(load_model(inputs.model, METHOD))
+    conversion_settings(model, settings)
+    cohort = read_cohort(inputs.cohort)
+    extra = [roles for name, roles in (("zones", ("zones",)), ("adc", ADC_ROLES)) if name in model.file.channels]
+    outcomes = run_cases(
+        predict_case,
+        cohort.cases,
+        settings,
+        job.destination,
+        inputs,
+        needs=("dce", "gland", *map("|".join, extra)),
+        roles=(*EXAM_ROLES, *(role for roles in extra for role in roles)),
+        arguments={"model": inputs.model},
+        figures=job.figures,
+        progress=job.progress,
+    )
+    batch = batch_result(outcomes)
+    if not batch["done"]:
+        name, reason = next(iter(batch["failed"].items()))
+        raise InputError(f"{name}: {reason}")
+    write_results(job.folder, outcomes)
+    done = [outcome for outcome in outcomes if outcome.status == "done"]
+    cautions = [f"{o.case.title}: {o.result['cautions']}" for o in done if o.result["cautions"]]
+    return {
+        **batch,
+        "endpoint": model.file.endpoint,
+        "synthetic": model.file.synthetic,
+        "model": {"zones": list(model.zones), **model.file.validation},
+        "assumed": list(dict.fromkeys([*cohort.assumed, *(fact for o in done for fact in o.result["assumed"])])),
+        "summary": [*batch["summary"], *describe_model(model.file), *cautions[:10]],
+    }
+
+
+COMMAND = Command(
+    "dce predict",
+    "Cancer probability maps, candidates and biopsy targets from a trained DCE model.",
+    PredictInputs,
+    PredictSettings,
+    run,
+)

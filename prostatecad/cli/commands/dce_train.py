@@ -1,0 +1,101 @@
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from prostatecad.cohort.settings import BatchInputs
+from prostatecad.dce.classifier.settings import TrainSettings
+from prostatecad.errors import InputError
+from prostatecad.job import Command, Job
+from prostatecad.progress import span
+
+if TYPE_CHECKING:
+    from prostatecad.cohort.case import Case
+    from prostatecad.cohort.manifest import Cohort
+
+
+def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.dce_cases import ADC_ROLES, EXAM_ROLES, SLIDES, TILES_FILE, tile_case
+    from prostatecad.cohort.manifest import read_cohort
+    from prostatecad.cohort.method import lacking
+    from prostatecad.cohort.outcomes import batch_result, exclusions
+    from prostatecad.cohort.runner import run_cases
+    from prostatecad.dce.classifier.output import model_of, result_of, write_tiles
+    from prostatecad.dce.classifier.study import run_study
+    from prostatecad.dce.classifier.table import tiled_cohort
+    from prostatecad.dce.classifier.truth import PatientTiles, tile_cap
+    from prostatecad.learning.model_file import MODEL_FILE
+    from prostatecad.report.dce_study import write_report
+
+    cohort = read_cohort(inputs.cohort)
+    needs = ("dce", "gland", *["|".join(ADC_ROLES)] * settings.adc, *["zones"] * (settings.zones == "peripheral"))
+    usable = [case for case in cohort.cases if not lacking(case, needs)]
+    zoned, assumed = _use_zones(usable, settings)
+    outcomes = run_cases(
+        tile_case,
+        _with_slides(cohort, SLIDES),
+        settings.for_tiles(),
+        job.destination / "cases",
+        inputs,
+        needs=needs,
+        roles=(*EXAM_ROLES, "lesion", "artery", SLIDES, *["zones"] * zoned, *ADC_ROLES * settings.adc),
+        arguments={"cap": tile_cap(settings, len(usable) or 1)},
+        progress=span(job.progress, 0.0, 0.3),
+    )
+    tiled = [outcome for outcome in outcomes if outcome.status == "done" and "excluded" not in outcome.result]
+    exams = {outcome.case.title: PatientTiles.load(outcome.folder / TILES_FILE) for outcome in tiled}
+    batch = batch_result(outcomes)
+    excluded = exclusions(outcomes) | {o.case.title: o.result["excluded"] for o in outcomes if "excluded" in o.result}
+    try:
+        if not exams:
+            raise InputError("No exam gives tiles.")
+        job.progress(0.3, "Computing the features")
+        tiles = tiled_cohort(exams, {outcome.case.title: outcome.case.group for outcome in tiled}, settings)
+        excluded |= tiles.excluded
+        study = run_study(tiles.table, settings, span(job.progress, 0.35, 0.92))
+    except InputError as error:
+        first = next(iter(batch["failed"] or excluded), None)
+        why = f" {len(excluded)} exams were left out, such as {first}: {excluded[first]}" if first else ""
+        raise InputError(f"{error}{why}") from None
+    no_model = "None of its tiles lies in a zone that has a model."
+    excluded |= dict.fromkeys(sorted(exams.keys() - excluded.keys() - set(study.table.exam)), no_model)
+    exams = {name: one for name, one in exams.items() if name not in excluded}
+
+    model = model_of(study, tiles.protocol, exams, settings, synthetic=cohort.synthetic)
+    model.save(job.folder / MODEL_FILE)
+    write_tiles(study, job.folder)
+    assumed += [*cohort.assumed, *tiles.assumed, *dict.fromkeys(f for o in tiled for f in o.result["assumed"])]
+    slides = [{"exam": outcome.case.title, **row} for outcome in tiled for row in outcome.result["slides"]]
+    result = result_of(study, tiles, model) | {"excluded": excluded, "slides": slides, "assumed": assumed}
+    job.progress(0.92, "Writing the report")
+    write_report(study, tiles, exams, result, settings, job)
+    failures = [f"{name} failed: {reason}" for name, reason in batch["failed"].items()]
+    left_out = [f"{len(excluded)} of {len(outcomes)} exams were left out; the report says why."] * bool(excluded)
+    return result | {"failed": batch["failed"], "summary": [*result["summary"], *left_out, *failures[:10]]}
+
+
+def _use_zones(cases: list["Case"], settings: TrainSettings) -> tuple[bool, list[str]]:
+    """Zones are used if every exam has them, so that nobody is lost for the want of a mask."""
+    without = sum(not case.has("zones") for case in cases)
+    if settings.zones == "pooled" or not without:
+        return settings.zones != "pooled", []
+    return False, [f"One model serves the whole gland, since {without} of {len(cases)} exams have no zones mask."]
+
+
+def _with_slides(cohort: "Cohort", role: str) -> list["Case"]:
+    """The cases, each with its sheet of slides and the files in that, so that a changed outline is noticed."""
+    if not cohort.sheet.find(role):
+        return cohort.cases
+    from prostatecad.cohort.manifest import cell_path
+    from prostatecad.cohort.slide_files import slide_paths
+    from prostatecad.learning.grades import is_blank
+
+    return [
+        case
+        if is_blank(text) or text.isdigit()  # a column of this name may only count the slides
+        else dataclasses.replace(case, files={**case.files, role: slide_paths(cell_path(text, cohort.file.parent))})
+        for case, text in zip(cohort.cases, cohort.sheet.texts(role), strict=True)
+    ]
+
+
+COMMAND = Command(
+    "dce train", "Train and validate the PCA-LASSO-SVM classifier on a cohort.", BatchInputs, TrainSettings, run
+)

@@ -1,0 +1,120 @@
+"""The model file, the tile table and the result.json of `dce train`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prostatecad.dce.classifier.description import describe_model
+from prostatecad.dce.classifier.features import Protocol
+from prostatecad.dce.classifier.gland import ZONES
+from prostatecad.dce.classifier.model import model_file
+from prostatecad.dce.classifier.settings import TrainSettings
+from prostatecad.dce.classifier.study import Study
+from prostatecad.dce.classifier.table import TiledCohort
+from prostatecad.dce.classifier.truth import PatientTiles
+from prostatecad.dce.model_free import PARAMETER_UNITS
+from prostatecad.imaging.diffusion import ADC_UNIT
+from prostatecad.learning.grades import ENDPOINTS
+from prostatecad.learning.metrics import as_result, auc, compare, performance
+from prostatecad.learning.model_file import ModelFile
+from prostatecad.tables import write_csv
+
+BASELINE = "pharmacokinetic"
+_SEQUENCE_TOLERANCE = 0.1
+
+
+def model_of(
+    study: Study, protocol: Protocol, exams: Mapping[str, PatientTiles], settings: TrainSettings, *, synthetic: bool
+) -> ModelFile:
+    table = study.table
+    stated = {
+        name: [value for one in exams.values() if (value := one.sequence[name])] for name in ("tr_ms", "flip_angle_deg")
+    }
+    return model_file(
+        protocol,
+        {zone: fit.model for zone, fit in study.fits.items()},
+        endpoint=ENDPOINTS[settings.endpoint].description,
+        synthetic=synthetic,
+        ranges={
+            name: (min(values) * (1 - _SEQUENCE_TOLERANCE), max(values) * (1 + _SEQUENCE_TOLERANCE))
+            for name, values in stated.items()
+            if values
+        },
+        preprocessing={name: getattr(settings, name) for name in ("t10_ms", "relaxivity", "motion_correction")},
+        parameters={"title": study.sets[study.chosen].title, "candidate_threshold": study.candidate_threshold},
+        validation={
+            **as_result({"auc": auc(study.held[study.chosen])}),
+            "procedure": study.procedure,
+            "as_published": settings.as_published,
+            "patients": len(set(table.patient)),
+            "cancer_patients": table.patients_by_class()[0],
+            "tiles": len(table.cancer),
+            "cancer_tiles": int(table.cancer.sum()),
+        },
+    )
+
+
+def feature_units(protocol: Protocol) -> dict[str, str]:
+    fraction = "1" if protocol.absolute else protocol.ktrans_unit
+    return {"ktrans": protocol.ktrans_unit, "ve": fraction, "vp": fraction, **PARAMETER_UNITS, "adc": ADC_UNIT}
+
+
+def result_of(study: Study, cohort: TiledCohort, model: ModelFile) -> dict[str, Any]:
+    sets = {name: _figures(study, name) for name in study.held}
+    units = feature_units(cohort.protocol)
+    return {
+        **sets[study.chosen],
+        **model.validation,
+        "endpoint": model.endpoint,
+        "synthetic": model.synthetic,
+        "features": study.chosen,
+        "feature_sets": sets,
+        "zones": {
+            zone: {
+                **as_result({"auc": auc(study.in_zone(zone))}),
+                "components": fit.selection.columns + 1,
+                "c": fit.model.svm.c,
+                "gamma": fit.model.svm.gamma,
+                "threshold": fit.model.svm.threshold,
+            }
+            for zone, fit in study.fits.items()
+        },
+        "candidate_threshold": study.candidate_threshold,
+        "duration_s": cohort.protocol.times_s[-1],
+        "frame_interval_s": cohort.protocol.times_s[0],
+        "aif_source": "local" if cohort.arteries else "parker",
+        "arteries": len(cohort.arteries),
+        "units": {name: units[name] for name in study.table.features.named},
+        "summary": [*describe_model(model), *study.notes],
+    }
+
+
+def _figures(study: Study, name: str) -> dict[str, Any]:
+    held, own = study.held[name], study.patient_aucs(name)
+    own = own[np.isfinite(own)]
+    figures = as_result({**performance(held), "slice_sensitivity": study.slice_sensitivity(name)})
+    figures["patient_auc_mean"] = own.mean() if len(own) else None
+    figures["patient_auc_sd"] = own.std(ddof=1) if len(own) > 1 else None
+    if name != BASELINE and BASELINE in study.held:
+        paired = compare(held, study.held[BASELINE])
+        figures |= as_result({"auc_minus_pharmacokinetic": paired.difference})
+        figures["p_against_pharmacokinetic"] = paired.p_value
+    return figures
+
+
+def write_tiles(study: Study, folder: Path) -> None:
+    """tiles.csv: each tile's place, label, features and validation probabilities."""
+    table = study.table
+    columns = {
+        "exam": table.exam,
+        "zone": np.array(list(ZONES))[table.zone],
+        **dict(zip(("l_mm", "p_mm", "s_mm"), table.lps_mm.T.round(2), strict=True)),
+        "cancer": table.cancer.astype(int),
+        **table.features.named,
+        **{f"probability_{name}": held.mean_scores(len(table.cancer)) for name, held in study.held.items()},
+    }
+    write_csv(
+        folder / "tiles.csv", (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    )

@@ -1,0 +1,123 @@
+"""Figures of the DCE classifier: curves, components, the local AIF, registered slides and probability maps."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from prostatecad.dce.aif import Aif
+from prostatecad.dce.classifier.gland import ZONES, mean_image
+from prostatecad.dce.classifier.prediction import MapStatus, Prediction
+from prostatecad.dce.classifier.slides import MappedSlides
+from prostatecad.imaging.targets import POINT_COLUMNS
+from prostatecad.imaging.volume import Volume
+from prostatecad.job import NOTICE
+from prostatecad.report import style
+from prostatecad.report.slices import AxialView
+
+_SHOWN_CANDIDATES = 3
+
+
+def probability_figure(found: Prediction, series: Volume) -> Figure:
+    """The slice of each leading target, or else the most probable slice."""
+    probability, labels = found.candidates.probability, found.candidates.labels
+    gland, anatomy = labels.with_array(found.status.array != MapStatus.OUTSIDE_GLAND), mean_image(series)
+    grid = gland.canonical().grid
+    rows = found.candidates.rows[:_SHOWN_CANDIDATES]
+    figure = style.new_figure(3.4 * max(len(rows), 2) + 0.8, 4.0)
+    panels = figure.subplots(1, max(len(rows), 1), squeeze=False)[0]
+    for axes, row in zip(panels, rows or [{}], strict=True):
+        weight = probability
+        if row:
+            point = np.zeros(grid.shape, bool)
+            point[tuple(grid.to_index([row[column] for column in POINT_COLUMNS]).round().astype(int))] = True
+            weight = Volume(point, grid)
+        view = AxialView(gland, weight)
+        view.anatomy(axes, anatomy)
+        image = view.overlay(axes, probability, cmap="inferno", vmin=0, vmax=1, alpha=0.75)
+        view.outline(axes, labels.with_array(labels.array > 0), style.SKY)
+        if row:
+            axes.plot(*np.argwhere(view.pixels(weight))[0, ::-1], "+", color=style.GREEN, markersize=11, mew=2)
+        title = "Candidate {candidate}: {volume_ml:.2f} ml, peak {peak_probability:.2f}" if row else "No candidate"
+        axes.set_title(title.format(**row))
+    figure.colorbar(image, ax=panels, label="Probability", shrink=0.75)
+    figure.supxlabel(textwrap.fill(" ".join([*found.cautions, NOTICE]), 130), fontsize=7, color=style.GREY)
+    return figure
+
+
+def slides_figure(mapped: MappedSlides) -> Figure:
+    """Each slide as given, as registered, and its outlines on the T2 slice."""
+    figure = style.new_figure(9, 2.9 * len(mapped.slides))
+    panels = figure.subplots(len(mapped.slides), 3, squeeze=False)
+    box = mapped.t2.grid.box_around(mapped.gland.array, 6)[1:]
+    tumour, aspect = mapped.truth.labels().array > 0, mapped.t2.spacing_mm[1] / mapped.t2.spacing_mm[0]
+    for row, slide, fit, k in zip(panels, mapped.slides, mapped.fits, mapped.slices, strict=True):
+        drawn = np.logical_or.reduce([np.zeros_like(slide.tissue), *slide.tumours.values()])
+        glass, gland = slide.stain.max(), mapped.gland.array[k][box]
+        views = {
+            slide.name: (slide.stain, slide.tissue, drawn, 1),
+            f"Registered: Dice {fit.dice['bspline']:.3f}": (
+                fit.carry(slide.stain - glass)[box],
+                gland,
+                tumour[k][box],
+                aspect,
+            ),
+            f"T2, slice {slide.slice}": (mapped.t2.array[k][box], gland, tumour[k][box], aspect),
+        }
+        for axes, (title, (pixels, outer, inner, ratio)) in zip(row, views.items(), strict=True):
+            axes.imshow(pixels, cmap="gray", aspect=ratio)
+            for mask, colour in ((outer, style.GREEN), (inner, style.RED)):
+                if mask.any():
+                    axes.contour(mask, [0.5], colors=colour, linewidths=1)
+            axes.set_title(title)
+            axes.set_axis_off()
+    return figure
+
+
+def mean_curves_figure(times_s: np.ndarray, curves: np.ndarray, cancer: np.ndarray, zone: np.ndarray) -> Figure:
+    """Mean and SD of each class, a panel per zone."""
+    zones = {name: zone == code for name, code in ZONES.items() if code in zone}
+    figure = style.new_figure(1 + 3.6 * len(zones), 3.2)
+    panels = figure.subplots(1, len(zones), sharey=True, squeeze=False)[0]
+    for axes, (name, own) in zip(panels, zones.items(), strict=True):
+        for label, rows, colour in (("Tumour", own & cancer, style.RED), ("Normal", own & ~cancer, style.BLUE)):
+            mean, spread = curves[rows].mean(axis=0), curves[rows].std(axis=0)
+            axes.fill_between(times_s / 60, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(times_s / 60, mean, color=colour, label=f"{label}, {rows.sum()} tiles")
+        axes.set(title=name.capitalize(), xlabel="Time after the bolus (min)", xlim=(0, None))
+        axes.legend(loc="lower right")
+    panels[0].set(ylabel="Relative enhancement", ylim=(0, None))
+    return figure
+
+
+def components_figure(
+    times_s: np.ndarray, curves: np.ndarray, explained: np.ndarray, chosen: np.ndarray, aucs: list[float]
+) -> Figure:
+    """The first five components; and after a search, the leading chosen ones and the search itself."""
+    figure = style.new_figure(10.5 if aucs else 5, 3.3)
+    panels = figure.subplots(1, 3 if aucs else 1, squeeze=False)[0]
+    groups = {"First components": range(len(curves))[:5], "Leading components by LASSO": chosen[:5]}
+    for axes, (title, numbers) in zip(panels, groups.items(), strict=False):
+        for number in numbers:
+            axes.plot(
+                times_s / 60, curves[number], linewidth=1.1, label=f"{number + 1}: {100 * explained[number]:.2g}%"
+            )
+        axes.set(title=title, xlabel="Time after the bolus (min)")
+        axes.margins(y=0.25)
+        axes.legend(ncols=3, loc="upper center", columnspacing=0.8, handlelength=1)
+    if aucs:
+        panels[2].plot(range(1, len(aucs) + 1), aucs, ".-")
+        panels[2].axvline(len(chosen), color=style.GREY, linestyle=":")
+        panels[2].xaxis.get_major_locator().set_params(integer=True)
+        panels[2].set(title="Forward search", xlabel="Components", ylabel="AUC in the tuning folds")
+    return figure
+
+
+def aif_figure(local: Aif, arteries: list[Aif]) -> Figure:
+    figure = style.new_figure(5, 3.2)
+    axes, times = figure.subplots(), np.arange(-10, 120, 0.25)
+    for aif in arteries:
+        axes.plot(times, aif.at(times), color=style.GREY, linewidth=0.6, alpha=0.5)
+    axes.plot(times, local.at(times), color=style.RED, linewidth=2)
+    axes.set(xlabel="Time after the bolus (s)", ylabel="Plasma (mM)")
+    return figure
