@@ -16,6 +16,7 @@ from prostatecad.imaging.volume import Grid, Volume
 MAX_SHIFT_MM = 8.0  # rectal and bladder filling move a gland by a few millimetres between series
 MAX_ROTATION_DEG = 6.0
 _MIN_SHIFT_MM = 0.5  # the accuracy of the search; less would only add interpolation blur
+_MIN_ROTATION_GAIN = 0.01  # three more parameters gain a little by fitting noise
 _BLUR_MM = 1.0
 _UNRELATED = "the images have too little in common to check the headers"
 
@@ -64,9 +65,9 @@ class Alignment:
 def align(fixed: Volume, moving: Volume, mask: np.ndarray, *, max_shift_mm: float = MAX_SHIFT_MM) -> Alignment:
     """The small rigid correction of a 3D `moving` image around `mask`, which is boolean and on the fixed grid.
 
-    A round gland hardly constrains rotation, so a translation is tried if the rigid search goes astray.
+    A round gland hardly constrains rotation, so one is kept only if it matches better than a translation alone.
     """
-    return _best(fixed, moving, mask, ("rigid", "translation"), _Rule(max_shift_mm))
+    return _best(fixed, moving, mask, ("translation", "rigid"), _Rule(max_shift_mm))
 
 
 def align_sibling(fixed: Volume, moving: Volume, mask: np.ndarray, shared: Alignment) -> Alignment:
@@ -80,22 +81,28 @@ def align_sibling(fixed: Volume, moving: Volume, mask: np.ndarray, shared: Align
 
 
 def _best(fixed: Volume, moving: Volume, mask: np.ndarray, kinds: tuple[Kind, ...], rule: _Rule) -> Alignment:
-    """The first kind of transform that gives a plausible movement, if it is also better than the headers."""
+    """The simplest kind of transform that fits and is plausible, if it is also better than the headers."""
     # Interpolation averages noise away, which would pass for a better match of unblurred images.
     pair = [blurred(volume, _BLUR_MM / np.array(volume.spacing_mm[::-1])) for volume in (fixed, moving.canonical())]
     if not all(np.isfinite(volume.array).any() for volume in pair):
         return Alignment(_UNRELATED)
-    for kind in kinds:
-        try:
-            best = register(pair[0], pair[1], mask, kind, blur_mm=(_BLUR_MM, 0.0))
-        except InputError:
-            return Alignment(_UNRELATED)
-        if best.information_after < rule.min_information:
-            return Alignment(_UNRELATED)
-        if best.max_shift_mm <= rule.max_shift_mm and _rotation_deg(best.transform) <= MAX_ROTATION_DEG:
-            break
-    else:
-        return Alignment(f"the best match, {best.max_shift_mm:.1f} mm away, is not a plausible movement")
+    try:
+        found = [register(pair[0], pair[1], mask, kind, blur_mm=(_BLUR_MM, 0.0)) for kind in kinds]
+    except InputError:
+        return Alignment(_UNRELATED)
+    found = [one for one in found if one.information_after >= rule.min_information]
+    if not found:
+        return Alignment(_UNRELATED)
+    plausible = [
+        one
+        for one in found
+        if one.max_shift_mm <= rule.max_shift_mm and _rotation_deg(one.transform) <= MAX_ROTATION_DEG
+    ]
+    if not plausible:
+        return Alignment(f"the best match, {found[0].max_shift_mm:.1f} mm away, is not a plausible movement")
+    best = plausible[0]
+    if plausible[-1].information_after > best.information_after * (1 + _MIN_ROTATION_GAIN):
+        best = plausible[-1]
     if best.mean_shift_mm < _MIN_SHIFT_MM or best.gain < rule.min_gain:
         return Alignment("no correction improves on the headers")
     centre = fixed.grid.to_lps(np.argwhere(mask).mean(axis=0))
