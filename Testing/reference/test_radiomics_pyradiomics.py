@@ -123,3 +123,25 @@ def test_both_engines_run_on_the_oldest_numba(engine, tmp_path, cli):
             assert not differing(*(read_volume(folder / f"{name}.nii.gz").array for folder in (here, there))).any(), (
                 name
             )
+
+
+def test_the_pyradiomics_engine_refuses_one_voxel_plainly(tmp_path):
+    image = ragged()[0]
+    write_volume(image, tmp_path / "image.nrrd")
+    write_volume(image.with_array(image.array == image.array.max()), tmp_path / "mask.nrrd")
+    words = [
+        "-m",
+        "prostatecad",
+        "radiomics",
+        "region",
+        "image.nrrd",
+        "mask.nrrd",
+        "--engine",
+        "pyradiomics",
+        "-o",
+        "out",
+    ]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([ORACLE, *words], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "pyradiomics cannot measure this region" in done.stderr

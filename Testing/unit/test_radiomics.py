@@ -137,8 +137,10 @@ def test_one_voxel_has_the_values_that_are_defined():
     assert "neighbours" in mapped.missing["glcm_Contrast"]
 
 
-def test_a_constant_region_has_no_texture():
-    found = region_features(volume(np.full(SHAPE, -0.1)), MASK, outlier_sd=3)
+@pytest.mark.parametrize("bins", [{}, {"bin_count": 8}])
+@pytest.mark.parametrize("value", [-0.1, 1e30])
+def test_a_constant_region_has_no_texture(value, bins):
+    found = region_features(volume(np.full(SHAPE, value)), MASK, outlier_sd=3, **bins)
     expected = {"firstorder_Skewness": 0, "firstorder_Entropy": 0, "glcm_Correlation": 1, "glcm_MCC": 1}
     expected |= {"glcm_Contrast": 0, "glcm_Imc1": 0, "glcm_Imc2": 0, "ngtdm_Coarseness": 1e6}
     assert {name: found[f"original_{name}"] for name in expected} == pytest.approx(expected, abs=1e-12)

@@ -1,6 +1,7 @@
 """The pyradiomics engine: our processed voxels, measured by pyradiomics' own feature classes."""
 
 import logging
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -63,8 +64,12 @@ def _execute(
         families.setdefault(family, []).append(feature)
     found: dict[str, Any] = {}
     for family, features in families.items():
-        calculator = radiomics.getFeatureClasses()[family](*pair, **theirs, **extra)
-        for feature in features:
-            calculator.enableFeatureByName(feature)
-        found |= {f"{family}_{feature}": value for feature, value in calculator.execute().items()}
+        try:
+            calculator = radiomics.getFeatureClasses()[family](*pair, **theirs, **extra)
+            for feature in features:
+                calculator.enableFeatureByName(feature)
+            with warnings.catch_warnings(action="ignore"):  # about values that we report as missing
+                found |= {f"{family}_{feature}": value for feature, value in calculator.execute().items()}
+        except RuntimeError as error:
+            raise InputError(f"pyradiomics cannot measure this region ({error}). Leave out --engine.") from error
     return found

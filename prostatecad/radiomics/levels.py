@@ -32,6 +32,11 @@ def by_width(values: np.ndarray, width: float, start: float) -> np.ndarray:
     return np.floor((values - start) / width + _ON_EDGE) + 1
 
 
+def _between(lower_edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Never 0, which means outside, however the first edge was rounded."""
+    return np.searchsorted(lower_edges[1:], values, "right").astype(np.uint32) + np.uint32(1)
+
+
 def coarseness_note(levels: np.ndarray, settings: Extraction) -> tuple[str, ...]:
     """A remark if a bin width leaves a sizeable region so few levels that it was probably meant for other units."""
     count = int(np.ptp(levels)) + 1
@@ -47,10 +52,11 @@ def grey_levels(stored: np.ndarray, settings: Extraction, filtered: bool, refuse
     if settings.bin_count is not None:
         if settings.ibsi:
             return by_count(values, settings.bin_count).astype(np.uint32)
-        edges = np.histogram_bin_edges(values, settings.bin_count)[:-1]
+        widening = 0.5 * (low == high)
+        edges = np.linspace(low - widening, high + widening, settings.bin_count + 1)[:-1]
         if stored.dtype == np.float32:  # pyradiomics' edges are then no more precise
             edges = edges.astype(np.float32)
-        return np.searchsorted(edges, values, "right").astype(np.uint32)
+        return _between(edges, values)
 
     width = settings.bin_width or DEFAULT_BIN_WIDTH
     exact_start = settings.ibsi or (settings.bin_start is not None and not filtered)
@@ -62,7 +68,7 @@ def grey_levels(stored: np.ndarray, settings: Extraction, filtered: bool, refuse
     if exact_start:
         levels = by_width(values, width, start).astype(np.uint32)
     else:  # the very edges that pyradiomics uses, so that a value on one falls the same way
-        levels = np.searchsorted(np.arange(start, high + 2 * width, width), values, "right").astype(np.uint32)
+        levels = _between(np.arange(start, high + 2 * width, width), values)
     present = np.count_nonzero(np.bincount(levels))
     if present > MAX_LEVELS:
         raise InputError(f"{found} {present:,} grey levels. The limit is {MAX_LEVELS:,}. {advice}")
