@@ -18,6 +18,7 @@ from prostatecad.imaging.volume import Grid
 from prostatecad.job import SELECTOR, Command
 from prostatecad.results import RESULT_FILE
 from prostatecad.settings import Settings
+from prostatecad.tables import write_csv
 from ProstateCADLib import Headless, Worker
 from ProstateCADLib.Geometry import Node, parentTransform, proxyOf, sequenceOf
 from ProstateCADLib.Segments import Mask, readSegments, segmentNames
@@ -28,6 +29,7 @@ from ProstateCADLib.Volumes import Frames
 Inputs = Mapping[str, Any]
 """By the names of a command's input fields: image nodes, mask nodes, `Mask`s, plain values, or lists of these."""
 
+_EXAM = "Exam"
 _COPYING = Step(0.02, "Preparing the images")
 
 
@@ -49,6 +51,22 @@ def runCommand(
     words = command.words(command.inputs(**files), settings, output or folder / "out")
     yield from Worker.runWords(words if output else [*words, "--no-figures"], folder, (0.05, 0.9))
     return json.loads(((output or folder / "out") / RESULT_FILE).read_text(encoding="utf-8"))
+
+
+def runOnExam(
+    command: Command, roles: Inputs, inputs: Inputs, settings: Settings, folder: Path, space: Node = None
+) -> Steps[tuple[dict[str, Any], Path]]:
+    """Run a command that takes a cohort on the one exam whose nodes are given by role.
+
+    `inputs` are the command's others, such as its model. Returns its result.json, and the folder of that exam's files.
+    """
+    _checkOnePatient(roles)
+    row = {"patient": _EXAM}
+    for role, item in _given(roles):
+        row[role] = (yield from export(item, folder / role, space)).name
+    write_csv(folder / "cohort.csv", [row])
+    result = yield from runCommand(command, {**inputs, "cohort": folder / "cohort.csv"}, settings, folder, space)
+    return result, folder / "out" / _EXAM
 
 
 def commandLine(command: Command, inputs: Inputs, settings: Settings, output: Path) -> tuple[str, list[str]]:

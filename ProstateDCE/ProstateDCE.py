@@ -21,7 +21,7 @@ __all__ = ["ProstateDCE", "ProstateDCELogic", "ProstateDCETest", "ProstateDCEWid
 
 class ProstateDCE(Module):
     def __init__(self, parent: Any) -> None:
-        helpText = "Pharmacokinetic and model-free maps from a dynamic contrast-enhanced series."
+        helpText = "Pharmacokinetic, model-free and cancer probability maps from a dynamic contrast-enhanced series."
         super().__init__(parent, "Prostate DCE", helpText, (SAMPLE_NAME, loadSample))
 
 
@@ -29,6 +29,8 @@ class ProstateDCEWidget(ModuleWidget):
     logicClass = ProstateDCELogic
 
     def panelClasses(self) -> list[type]:
+        from ProstateDCELib.ClassifierPanel import ClassifierPanel
         from ProstateDCELib.MapsPanel import MapsPanel
+        from ProstateDCELib.SlidesPanel import SlidesPanel
 
-        return [MapsPanel]
+        return [MapsPanel, ClassifierPanel, SlidesPanel]

@@ -1,6 +1,10 @@
 """Training on synthetic exams without files."""
 
+import json
+
 import numpy as np
+from contourpy import contour_generator
+from PIL import Image
 from scipy import ndimage
 
 from prostatecad import read_volume
@@ -9,6 +13,10 @@ from prostatecad.dce.classifier.settings import TrainSettings
 from prostatecad.dce.classifier.table import tiled_cohort
 from prostatecad.dce.classifier.truth import Truth, patient_tiles
 from prostatecad.dce.exam import DceExam
+from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.masks import place_mask
+from prostatecad.phantom.slide import synthetic_section
+from prostatecad.tables import write_csv
 
 
 def exam_of(tiled):
@@ -42,3 +50,34 @@ def placed_tumour(gland, pixel_mm, seed):
     """A disc of 7 mm radius at a random place, cut by the capsule."""
     centre = np.random.default_rng(seed).choice(np.argwhere(ndimage.distance_transform_edt(gland) * pixel_mm > 3))
     return gland & (np.hypot(*(np.indices(gland.shape) - centre[:, None, None])) * pixel_mm < 7)
+
+
+def write_tiled_cohort(folder, exams, **columns):
+    """A cohort as one writes it by hand, with binary lesion masks and no zones."""
+    rows = []
+    for n, exam in enumerate(exams):
+        rows.append({"patient": f"P{n}"})
+        for role, volume in (("dce", exam.series), ("gland", exam.gland), ("lesion", exam.tumour)):
+            rows[-1][role] = f"{role}{n}.nii"
+            write_volume(volume, folder / f"{role}{n}.nii")
+        rows[-1] |= {name: cells[n] for name, cells in columns.items()}
+    write_csv(folder / "cohort.csv", rows)
+    return folder / "cohort.csv"
+
+
+def write_slide(folder, section, name="Tumor", stem="slide", scale=1):
+    """The picture, and the tumour as QuPath exports it from a scan `scale` times as fine."""
+    Image.fromarray(section.rgb).save(folder / f"{stem}.png")
+    rings = contour_generator(z=section.tumour.astype(float)).lines(0.5)
+    geometry = {"type": "MultiPolygon", "coordinates": [[((ring + 0.5) * scale).tolist()] for ring in rings]}
+    feature = {"type": "Feature", "geometry": geometry, "properties": {"classification": {"name": name}}}
+    (folder / f"{stem}.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [feature]}))
+    return {"image": f"{stem}.png", "outlines": f"{stem}.geojson"}
+
+
+def lesion_section(exam, **options):
+    """The T2 slice of a synthetic exam that has most lesion: its number, its lesion, and a section cut from it."""
+    t2 = exam.images["t2"]
+    gland, lesion = (place_mask(exam.masks[role], t2, role) for role in ("gland", "lesion"))
+    k = int(lesion.sum(axis=(1, 2)).argmax())
+    return k, lesion[k], synthetic_section(t2.array[k], gland[k], lesion[k], t2.spacing_mm[0], **options)

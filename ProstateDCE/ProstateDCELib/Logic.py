@@ -1,13 +1,16 @@
-"""DCE maps from nodes, with no widget."""
+"""DCE maps and cancer probability maps from nodes, with no widget."""
 
 from pathlib import Path
 from typing import Any
 
+from prostatecad.cli.commands import dce_predict
 from prostatecad.cli.commands.dce_maps import COMMAND
+from prostatecad.dce.classifier.settings import PredictSettings
 from prostatecad.dce.settings import DceSettings
 from ProstateCADLib import Exchange, Tasks
 from ProstateCADLib.Child import jobFolder
-from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Findings import Findings
+from ProstateCADLib.Geometry import Node, sequenceOf
 from ProstateCADLib.Module import ModuleLogic
 from ProstateDCELib.Curves import Curves
 from ProstateDCELib.Maps import Maps
@@ -18,6 +21,7 @@ class ProstateDCELogic(ModuleLogic):
         super().__init__()
         self.maps = Maps(self.outputs("Maps"))
         self.curves = Curves(self.maps)
+        self.findings = Findings(self.outputs("Classifier"))
 
     def computeMaps(self, series: Node, settings: DceSettings | None = None, **inputs: Any) -> dict[str, Any]:
         """Wait for the maps, put them in the scene, and return result.json.
@@ -35,4 +39,23 @@ class ProstateDCELogic(ModuleLogic):
             result = yield from Exchange.runCommand(COMMAND, inputs, settings, folder, series, output)
             yield from self.maps.load(output or folder / "out", result, series)
         self.curves.plotSegment(0)
+        return result
+
+    def predict(self, model: Path, settings: PredictSettings | None = None, **roles: Any) -> dict[str, Any]:
+        """Wait for the probability map, candidates and targets, put them in the scene, and return result.json.
+
+        The keywords are `dce` and `gland`, and where the model or the exam has them `zones`, `adc`, `t2` and `t1_map`.
+        """
+        return Tasks.finish(self.predictSteps(model, roles, settings or PredictSettings()))
+
+    def predictSteps(
+        self, model: Path, roles: Exchange.Inputs, settings: PredictSettings
+    ) -> Tasks.Steps[dict[str, Any]]:
+        series = roles["dce"]
+        with jobFolder() as folder:
+            result, files = yield from Exchange.runOnExam(
+                dce_predict.COMMAND, roles, {"model": model}, settings, folder, series
+            )
+            result["summary"] = result["summary"][1:]  # the first line counts cases
+            yield from self.findings.load(files, f"{sequenceOf(series).GetName()} findings", series, result)
         return result

@@ -21,7 +21,7 @@ def run(inputs: SlideInputs, settings: Settings, job: Job) -> dict[str, Any]:
     mapped = map_slides(slides, t2, read_mask(inputs.gland, "gland", t2.grid))
     rows, truths, step = mapped.rows(), {"": (mapped.truth, t2)}, None
     lowest = min(row["dice_bspline"] for row in rows)
-    summary = [f"Registered {len(rows)} slides to the T2 image. The lowest Dice is {lowest:.3f}."]
+    summary = [f"Registered {len(rows)} slide{'s' * (len(rows) > 1)} to the T2 image. The lowest Dice is {lowest:.3f}."]
     summary += [
         f"{row['slide']} was turned or mirrored against the sheet, as its anatomy fits far better so. Look at it."
         for row in rows

@@ -1,0 +1,125 @@
+"""A probability map with its candidates and biopsy targets, as `imaging.targets` writes them, in the scene."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import qt
+import slicer
+
+import prostatecad
+from ProstateCADLib import Display, Markups, Segments, Tables
+from ProstateCADLib.DicomExport import addExportButton
+from ProstateCADLib.Fields import sentence
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Outputs import Outputs
+from ProstateCADLib.Panel import Panel, summary
+from ProstateCADLib.Tasks import Step, Steps
+
+Styling = Callable[[Mapping[str, Any]], tuple[str, Segments.Colour]]
+"""The name and colour of a candidate's segment, from its row of the table."""
+_TITLES = {"volume_ml": "Volume (ml)", "peak_probability": "Peak", "mean_probability": "Mean"}
+
+
+def _plainly(row: Mapping[str, Any]) -> tuple[str, Segments.Colour]:
+    return f"Candidate {row['candidate']:.0f}", (0.34, 0.71, 0.91)
+
+
+class Findings:
+    """The roles of its nodes are probability, candidates, targets, table and result."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self.outputs = outputs
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        node = self.outputs.get("result")
+        return json.loads(node.GetText()) if node and node.GetText() else None
+
+    def load(
+        self, folder: Path, name: str, space: Node, result: Mapping[str, Any], styling: Styling = _plainly
+    ) -> Steps[None]:
+        """The scene changes only after every file has been read."""
+        from prostatecad.imaging import targets  # brings in scipy.ndimage
+
+        yield Step(0.9, "Reading the findings")
+        probability, labels = (
+            prostatecad.read_volume(folder / file) for file in (targets.PROBABILITY_FILE, targets.CANDIDATES_FILE)
+        )
+        columns = Tables.readCsv(folder / targets.TARGETS_FILE)
+        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+        styles = [styling(row) for row in rows]
+        yield Step(0.95, "Adding the findings to the scene", cancellable=False)
+
+        outputs = self.outputs
+        outputs.begin(name, space)
+        overlay = outputs.map("probability", "Cancer probability", probability, window=(0, 1))
+        segmentation = outputs.node("candidates", Segments.MASK_TYPES[0], "Candidates")
+        segments = [
+            prostatecad.Segment(title, labels.with_array(labels.array == number))
+            for number, (title, _) in enumerate(styles, 1)
+        ]
+        Segments.updateSegmentation(segmentation, segments, [colour for _, colour in styles])
+        Display.showOutlines(segmentation)
+        points = outputs.node("targets", Markups.POINT_TYPES[0], "Biopsy targets")
+        points.CreateDefaultDisplayNodes()
+        positions = [[row[column] for column in targets.POINT_COLUMNS] for row in rows]
+        Markups.updatePoints(points, ((f"Target {n}", lps) for n, lps in enumerate(positions, 1)))
+        points.SetLocked(True)  # a click meant for the view must not move a target
+        shown = {
+            _TITLES.get(key) or sentence(key): values.round(2) if isinstance(values, np.ndarray) else values
+            for key, values in columns.items()
+            if not key.endswith(targets.POINT_COLUMNS)
+        }
+        outputs.table("table", "Candidate table", shown)
+        outputs.node("result", "vtkMRMLTextNode", "Settings and assumptions").SetText(json.dumps(result, indent=1))
+        outputs.end()
+        Display.showOverlay(overlay, space)
+        self.jumpTo(0)
+
+    def names(self) -> list[str]:
+        """Of the targets that are in the scene."""
+        points = self.outputs.get("targets")
+        return [points.GetNthControlPointLabel(n) for n in range(points.GetNumberOfControlPoints())] if points else []
+
+    def jumpTo(self, index: int) -> None:
+        points = self.outputs.get("targets")
+        for lps in Markups.readPoints(points)[index : index + 1] if points else []:
+            Markups.jumpTo(lps)
+
+
+class FindingsSection:
+    """A panel's results: the summary, the table of candidates, and a way to each target. Call `update` from its own."""
+
+    def __init__(self, panel: Panel, findings: Findings) -> None:
+        self._findings, self._names = findings, [""]
+        self.widget = panel.addSection("Findings")
+        self.summary, self.table, self.targetBox = plainLabel(), slicer.qMRMLTableView(), qt.QComboBox()
+        self.targetBox.toolTip = "Bring the slice views to a target."
+        self.widget.layout().addRow(self.summary)
+        self.widget.layout().addRow(self.table)
+        self.widget.layout().addRow("Go to", self.targetBox)
+        self.exportButton = addExportButton(panel, self.widget, findings.outputs)
+        panel.connect(self.targetBox, "activated(int)", findings.jumpTo)
+
+    def update(self) -> None:
+        result, table, names = self._findings.result, self._findings.outputs.get("table"), self._findings.names()
+        self.widget.visible = result is not None
+        self.summary.text = ("" if names else "No region reaches the threshold.\n") + summary(result or {})
+        if self.table.mrmlTableNode() != table:
+            self.table.setMRMLTableNode(table)
+        self.table.resizeColumnsToContents()
+        if names != self._names:
+            self._names = names
+            self.targetBox.clear()
+            self.targetBox.addItems(names)
+
+
+def plainLabel() -> Any:
+    """For text that comes from a file."""
+    label = qt.QLabel()
+    label.wordWrap = True
+    label.setTextFormat(qt.Qt.PlainText)
+    return label

@@ -1,0 +1,107 @@
+"""The Classifier tab: a trained model applied to the exam in the scene."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prostatecad.cli.commands.dce_predict import COMMAND
+from prostatecad.dce.classifier.description import describe_model
+from prostatecad.dce.classifier.settings import PredictSettings
+from prostatecad.dce.settings import TimingSettings
+from prostatecad.errors import InputError
+from prostatecad.imaging.zones import ZONE_NAMES
+from prostatecad.learning.model_file import ModelFile, load_model
+from prostatecad.settings import Settings, option
+from ProstateCADLib.Findings import FindingsSection, plainLabel
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.NodeFields import MaskField, NodeField
+from ProstateCADLib.Panel import Panel
+from ProstateCADLib.Segments import MASK_TYPES, segmentNames
+from ProstateCADLib.Tasks import Steps
+from ProstateCADLib.Volumes import SERIES_TYPES, Frames
+from ProstateDCELib.Detection import frameTimes
+from ProstateDCELib.MapsPanel import isDynamic
+
+T2_NAME = r"t2(?!.*(sag|cor|map))"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exam(Settings):
+    """The columns of a cohort file. A row that the model has no use for is hidden."""
+
+    dce: Path = option(help="the DCE series")
+    gland: Path = option(help="where to predict")
+    zones: Path = option(help="segments named for the peripheral and transition zones, or the labels 1 and 2")
+    adc: Path = option(help="the ADC map")
+    t2: Path | None = option(None, help="the image on which the masks were drawn, to correct for movement since")
+    t1_map: Path | None = option(None, help="pre-contrast T1, if the model was trained with such maps")
+
+
+@functools.lru_cache(maxsize=1)
+def _header(path: Path, modified: float) -> ModelFile:
+    return load_model(path, "dce", arrays=False)
+
+
+def _hasZones(node: Node) -> bool:
+    names = " ".join(segmentNames(node).values()) if node.IsA(MASK_TYPES[0]) else ""
+    return "zon" in node.GetName().lower() or all(re.search(one, names, re.IGNORECASE) for one in ZONE_NAMES.values())
+
+
+class ClassifierPanel(Panel):
+    title = "Classifier"
+    command = COMMAND
+    extraSettings = (Exam,)
+
+    def setup(self) -> None:
+        add, inputs = self.form.add, self.addSection("Inputs")
+        add(inputs, "model", "Model", patterns=["ProstateCAD models (*.pcad)"])
+        self.description = plainLabel()
+        inputs.layout().addRow(self.description)
+        add(inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=isDynamic)
+        add(inputs, "gland", "Gland", MaskField)
+        add(inputs, "zones", "Zones", NodeField, types=MASK_TYPES, guess=_hasZones)
+        add(inputs, "adc", "ADC", NodeField, guess=r"adc")
+        add(inputs, "t2", "T2 (optional)", NodeField, guess=T2_NAME)
+        advanced = self.addSection("Advanced", collapsed=True)
+        add(advanced, "threshold", "Candidate threshold")
+        add(advanced, "t1_map", "T1 map", NodeField)
+        add(advanced, "tr_ms", "TR (ms)")
+        self.form.addRest(advanced, PredictSettings)
+        self.layout.addWidget(self.runBar.widget)
+        self.runBar.copyButton.visible = False  # the command takes a cohort file, which the Cohort tab writes
+        self.results = FindingsSection(self, self.logic.findings)
+        self.layout.addStretch(1)
+
+    def model(self) -> ModelFile:
+        if (path := self.form["model"].value) is None:
+            raise InputError("Choose: Model. The Cohort tab trains one.")
+        return _header(path, path.stat().st_mtime if path.is_file() else 0)
+
+    def inputs(self) -> dict[str, Any]:
+        describe_model(self.model())
+        roles = self.form.values(Exam)
+        frameTimes(Frames(roles["dce"]), self.form.of(TimingSettings))
+        return roles
+
+    def job(self) -> Steps[dict[str, Any]]:
+        return self.logic.predictSteps(self.form["model"].value, self.inputs(), self.settings())
+
+    def done(self, result: dict[str, Any]) -> None:
+        self.runBar.say("Done.")
+
+    def update(self) -> None:
+        try:
+            model = self.model()
+            text, channels, threshold = describe_model(model), model.channels, model.parameters["candidate_threshold"]
+        except InputError:  # `inputs` says why
+            text, channels, threshold = [], {}, None
+        self.description.text = "\n".join(text)
+        self.description.visible = bool(text)
+        self.form["threshold"].hint(threshold and round(threshold, 2))
+        for name in ("zones", "adc"):
+            self.form.setVisible(name, name in channels)
+        for name in ("t1_map", "tr_ms", "flip_angle_deg"):
+            self.form.setVisible(name, channels.get("ktrans") == "1/min")
+        self.results.update()

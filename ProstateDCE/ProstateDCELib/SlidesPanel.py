@@ -1,0 +1,65 @@
+"""The Slides tab: tumour outlines from whole-mount slides, as segments on the MR images."""
+
+from typing import Any
+
+import numpy as np
+import slicer
+
+import prostatecad
+from prostatecad.cli.commands.dce_slides import COMMAND
+from ProstateCADLib import Display, Exchange, Segments, Tables
+from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.NodeFields import MaskField, NodeField
+from ProstateCADLib.Panel import Panel
+from ProstateCADLib.Tasks import Step, Steps
+from ProstateCADLib.Volumes import SERIES_TYPES
+from ProstateDCELib.ClassifierPanel import T2_NAME
+
+_SEGMENTATIONS = {"lesion": "Slides on T2", "lesion_dce": "Slides on DCE"}
+
+
+class SlidesPanel(Panel):
+    title = "Slides"
+    command = COMMAND
+
+    def setup(self) -> None:
+        add, inputs = self.form.add, self.addSection("Inputs")
+        add(inputs, "slides", "Sheet of slides", patterns=["Sheets (*.csv *.xlsx)"])
+        add(inputs, "t2", "T2", NodeField, guess=T2_NAME)
+        add(inputs, "gland", "Gland on T2", MaskField)
+        add(inputs, "dce", "DCE series (optional)", NodeField, types=SERIES_TYPES)
+        add(inputs, "dce_gland", "Gland on DCE (optional)", MaskField)
+        self.layout.addWidget(self.runBar.widget)
+        self.outputs, self.table = self.logic.outputs(self.title), slicer.qMRMLTableView()
+        self.layout.addWidget(self.table)
+        self.layout.addStretch(1)
+
+    def job(self) -> Steps[dict[str, Any]]:
+        inputs = self.inputs()
+        with jobFolder() as folder:
+            result = yield from Exchange.runCommand(COMMAND, inputs, self.settings(), folder, inputs["t2"])
+            files = {role: folder / "out" / f"{role}.nii.gz" for role in _SEGMENTATIONS}
+            volumes = {role: prostatecad.read_volume(path) for role, path in files.items() if path.exists()}
+            columns = Tables.readCsv(folder / "out" / "registration.csv")
+        yield Step(0.95, "Adding the outlines to the scene", cancellable=False)
+        self.outputs.begin("Registered slides", inputs["t2"])
+        for role, labels in volumes.items():
+            node = self.outputs.node(role, Segments.MASK_TYPES[0], _SEGMENTATIONS[role])
+            # A cohort reads the grade in the brackets.
+            grades = {group: "ISUP 1-5" if group == 1 and result["assumed"] else f"ISUP {group}" for group in range(6)}
+            segments = [
+                prostatecad.Segment(f"Tumour [{grades[group]}]", labels.with_array(labels.array == group))
+                for group in np.unique(labels.array[labels.array > 0]).tolist()
+            ]
+            Segments.updateSegmentation(node, segments)
+            Display.showOutlines(node)
+        self.outputs.table("table", "Slide registration", columns)
+        self.outputs.end()
+        return result
+
+    def update(self) -> None:
+        self.form.setVisible("dce_gland", self.form["dce"].value is not None)
+        table = self.outputs.get("table")
+        self.table.visible = table is not None
+        if self.table.mrmlTableNode() != table:
+            self.table.setMRMLTableNode(table)

@@ -1,0 +1,113 @@
+"""The Classifier and Slides tabs of ProstateDCE, driven by clicks."""
+
+import json
+
+import numpy as np
+import pytest
+import slicer
+from dce_classifier_support import lesion_section, write_slide
+from host.exams import moveUnder
+
+import prostatecad
+from prostatecad.cli.main import main
+from prostatecad.imaging.masks import dice, place_mask
+from prostatecad.phantom.cohort import synthetic_exam, write_cohort
+from prostatecad.phantom.settings import SyntheticSettings
+from prostatecad.tables import write_csv
+from ProstateCADLib.Geometry import proxyOf
+from ProstateCADLib.Markups import readPoints
+from ProstateCADLib.Segments import Mask, addSegmentation, readMask, segmentNames
+from ProstateCADLib.Tables import readTable
+from ProstateCADLib.Volumes import addVolume, readVolume
+
+SYNTHETIC = SyntheticSettings(patients=6, sequences=("dce",))
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """The model, and the command line's prediction for the first patient."""
+    folder = tmp_path_factory.mktemp("trained")
+    write_cohort(folder, SYNTHETIC)
+    quick = ["--no-figures", "--workers", "1"]
+    training = ["--no-compare", "--folds", "2", "--aif", "parker"]
+    assert main(["dce", "train", str(folder), *training, *quick, "-o", str(folder / "model")]) == 0
+    model, first = folder / "model/model.pcad", folder / "first.csv"
+    first.write_text("\n".join((folder / "cohort.csv").read_text().splitlines()[:2]))
+    assert main(["dce", "predict", str(first), "--model", str(model), *quick, "-o", str(folder / "out")]) == 0
+    return model, next((folder / "out").glob("*/probability.nii.gz")).parent
+
+
+def loadExam(host, frames=None):
+    exam = synthetic_exam(0, SYNTHETIC)
+    series, zones = exam.images["dce"], exam.masks["zones"]
+    short = series.with_array(series.array[:frames]).with_acquisition(times_s=series.acquisition.times_s[:frames])
+    parts = {"Transition zone": zones.array == 2, "Prostate": exam.masks["gland"].array > 0, "PZ": zones.array == 1}
+    segments = [prostatecad.Segment(name, zones.with_array(mask)) for name, mask in parts.items()]
+    nodes = addVolume(short, "dynamic"), addSegmentation(segments, "Anatomy")
+    host.settle()
+    return nodes
+
+
+@pytest.fixture
+def panel(host):
+    return host.open("ProstateDCE").panels["Classifier"]
+
+
+def chooseModel(host, panel, path):
+    panel.form["model"].widget.currentPath = str(path)
+    host.settle()
+
+
+def test_a_model_gives_the_command_lines_map_segments_and_targets(host, panel, trained, tmp_path):
+    model, expected = trained
+    moveUnder(*map(proxyOf, loadExam(host)))
+    chooseModel(host, panel, model)
+    assert "synthetic data" in panel.description.text and panel.form["zones"].visible and not panel.form["adc"].visible
+    assert host.apply(panel) == "Done." and not host.dialogs  # nothing needs installing
+
+    outputs, theirs = panel.logic.findings.outputs, prostatecad.read_volume(expected / "probability.nii.gz")
+    overlay, targets = outputs.get("probability"), json.loads((expected / "result.json").read_text())["targets"]
+    np.testing.assert_allclose(readVolume(overlay, overlay).array, theirs.array, atol=2e-3)
+    assert slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSliceCompositeNode").GetForegroundVolumeID() == overlay.GetID()
+    points = [[row[f"target_{axis}_mm"] for axis in "lps"] for row in targets]
+    assert points
+    np.testing.assert_allclose(readPoints(outputs.get("targets"), overlay), points, atol=1e-3)
+    first = place_mask(readMask(Mask(outputs.get("candidates"), "Segment_1"), overlay), theirs, "first")
+    assert dice(first, prostatecad.read_volume(expected / "candidates.nii.gz").array == 1) > 0.98
+    assert readTable(outputs.get("table"))["Zone"] == [row["zone"] for row in targets]
+    host.choose(panel.results.targetBox, f"Target {len(points)}")
+
+    host.reopenScene(tmp_path / "scene.mrb")
+    assert panel.results.targetBox.count == len(points) and "No accuracy" in panel.results.summary.text
+    host.type(panel.form["threshold"].widget, "1")
+    assert host.apply(panel) == "Done."
+    assert panel.results.summary.text.startswith("No region") and not segmentNames(outputs.get("candidates"))
+
+
+def test_what_is_wrong_is_said(host, panel, trained, tmp_path):
+    assert "Choose: Model" in panel.runBar.message.text
+    (tmp_path / "broken.pcad").write_text("no model")
+    chooseModel(host, panel, tmp_path / "broken.pcad")
+    assert "damaged" in panel.runBar.message.text and not panel.runBar.applyButton.enabled
+    chooseModel(host, panel, trained[0])
+    assert panel.runBar.message.text == "Choose: DCE series."
+    loadExam(host, frames=20)
+    assert "too short" in host.apply(panel)
+    assert not panel.logic.findings.outputs.nodes
+
+
+def test_slides_become_graded_segments(host, tmp_path):
+    exam = synthetic_exam(0, SyntheticSettings(sequences=("t2",), size="full"))
+    k, lesion, section = lesion_section(exam, rotation_deg=15)
+    write_csv(tmp_path / "slides.csv", [{**write_slide(tmp_path, section, "4+3"), "slice": k}])
+    panel = host.open("ProstateDCE").panels["Slides"]
+    addVolume(exam.images["t2"], "t2_tse_tra")
+    addSegmentation([prostatecad.Segment("Prostate", exam.masks["gland"])], "Anatomy")
+    panel.form["slides"].widget.currentPath = str(tmp_path / "slides.csv")
+    host.installPackages()
+    host.settle()
+    assert "Registered 1 slide" in host.apply(panel)
+    node = panel.outputs.get("lesion")
+    assert list(segmentNames(node).values()) == ["Tumour [ISUP 3]"]
+    assert dice(place_mask(readMask(Mask(node)), exam.images["t2"], "tumour")[k], lesion) > 0.8
+    assert readTable(panel.outputs.get("table"))["dice_bspline"][0] > 0.94
