@@ -84,6 +84,10 @@ class Report:
         self.section("Settings and versions")
         self.table({"Setting": name, "Value": value} for name, value in dataclasses.asdict(settings).items())
         self.table({"Software": name, "Version": version} for name, version in versions().items())
+        return self.write_page()
+
+    def write_page(self) -> Path:
+        """Write the blocks as they stand, for a report that must fit one page."""
         template = importlib.resources.files("prostatecad.report").joinpath("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
             title=self.title, notice=NOTICE, synthetic=self.synthetic, sections=self._sections
