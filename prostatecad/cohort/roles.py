@@ -58,6 +58,7 @@ _WORDS = {
     "t2": r"t2(wi?|tse\w*|ax\w*|tra\w*)?",
     "t1": r"t1(wi?)?",
 }
+_FIRST_WORD = "(?:{}|whole|mask|seg|labels?|ep2d)\\b".format("|".join(_WORDS.values()))
 _COLUMNS = {
     "t2w": "t2",
     "highb": "hbv",
@@ -95,3 +96,11 @@ def role_of_column(column: str) -> str | None:
 def column_of(role: str, index: int) -> str:
     """The column for a role's first file, its second and so on."""
     return f"{role}_{index + 1}" if index else role
+
+
+def before_role(stem: str) -> str:
+    """What precedes the first word that names a role or a mask: P01 of P01_t2_gland, and all of P01."""
+    for word in re.finditer(r"[^\W_]+", stem):
+        if re.match(_FIRST_WORD, words_of(stem[word.start() :])):
+            return stem[: word.start()].strip("_- .")
+    return stem

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from prostatecad.cohort.roles import ROLES
+from prostatecad.errors import InputError
 from prostatecad.settings import Settings, option
 
 
@@ -33,3 +36,40 @@ class BatchInputs(CohortInputs):
 @dataclass(frozen=True, kw_only=True)
 class PredictInputs(BatchInputs):
     model: Path = option(help="the model.pcad that training wrote", metavar="FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanInputs(Settings):
+    folder: Path = option(help="DICOM or NIfTI exports, in any arrangement", positional=True, metavar="FOLDER")
+    clinical: Path | None = option(None, help="CSV or XLSX with a row per patient or per lesion", metavar="SHEET")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanSettings(Settings):
+    assign: tuple[str, ...] = option(
+        (),
+        help="give a role, or none, to every series with this description; * stands for any text; it is remembered",
+        metavar="DESCRIPTION=ROLE",
+    )
+    ids: Literal["dicom", "folder"] = option(
+        "dicom", help="take the patient of a DICOM file from its Patient ID, or from the name of its top folder"
+    )
+    patient_grade: Literal["highest", "weighted"] = option(
+        "highest", help="a patient's grade from several lesions: the highest, or their mean weighted by size"
+    )
+    patient_column: str | None = option(None, metavar="COL", help="the sheet's patient IDs; found by name if not given")
+    grade_column: str | None = option(None, metavar="COL", help="the sheet's grades; found by name if not given")
+
+    def check(self) -> None:
+        self.rules()
+
+    def rules(self) -> dict[str, str]:
+        rules = {}
+        for rule in self.assign:
+            description, _, role = (part.strip() for part in rule.rpartition("="))
+            if not description or role.lower() not in (*ROLES, "none"):
+                raise InputError(
+                    f"--assign has {rule!r}. Write DESCRIPTION=ROLE, with none or one of {', '.join(ROLES)}."
+                )
+            rules[description] = role.lower()
+        return rules

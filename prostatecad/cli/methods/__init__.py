@@ -2,13 +2,15 @@
 
 import importlib
 import pkgutil
+from typing import TYPE_CHECKING
 
-from prostatecad.cohort.method import Method
+if TYPE_CHECKING:
+    from prostatecad.cohort.method import Method
 
 
 def method_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> "Method":
     return importlib.import_module(f"{__name__}.{name}").METHOD
