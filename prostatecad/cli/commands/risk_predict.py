@@ -1,0 +1,133 @@
+"""`prostatecad risk predict`: lesion and patient risks of new exams, or of a table of their features."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prostatecad.cli.commands.risk_train import RiskInputs
+from prostatecad.errors import InputError
+from prostatecad.job import Command, Job
+from prostatecad.risk.settings import ExamSettings, PredictSettings
+from prostatecad.settings import option
+from prostatecad.tables import write_csv
+
+if TYPE_CHECKING:
+    from prostatecad.learning.model_file import ModelFile
+
+LESIONS_FILE = "lesion_scores.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RiskPredictInputs(RiskInputs):
+    model: Path = option(help="the model.pcad that `risk train` wrote", metavar="FILE")
+
+
+def run(inputs: RiskPredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.learning.model_file import load_model
+    from prostatecad.risk.model import METHOD, RiskModel
+    from prostatecad.risk.scoring import flat_lesion
+
+    file = load_model(inputs.model, METHOD)
+    RiskModel.of_file(file)  # a damaged model is refused once, and not case by case
+    if inputs.lesions:
+        result, scored = _of_table(inputs.lesions, file, settings, job)
+    else:
+        result, scored = _of_cohort(inputs, file, settings, job)
+    rows = ({"patient": title, **flat_lesion(row)} for title, one in scored.items() for row in one["lesions"])
+    write_csv(job.folder / LESIONS_FILE, rows, ["patient", "lesion", "score", "risk"])
+    lines = [f"The {file.parameters['variant']} model scores {file.endpoint}."]
+    lines += ["It was trained on synthetic data, so its scores say nothing about a patient."] * file.synthetic
+    lines += [f"{title}: {_in_brief(one)}" for title, one in scored.items() if len(scored) <= 5]
+    return result | {
+        "endpoint": file.endpoint,
+        "variant": file.parameters["variant"],
+        "synthetic_model": file.synthetic,
+        "summary": [*lines, *result["summary"]],
+    }
+
+
+def exam_settings(file: "ModelFile", settings: PredictSettings) -> ExamSettings:
+    """How the model's own exams were measured. Refuses a model that cannot be applied to images."""
+    from prostatecad.risk.settings import FEATURES_VERSION
+
+    if not file.channels:
+        raise InputError(
+            "This model was trained on a table, whose features cannot be measured here. Give such a table with "
+            "--lesions, or train a model on a cohort."
+        )
+    if file.preprocessing["features_version"] != FEATURES_VERSION:
+        raise InputError("This model's features were defined by another ProstateCAD. Train it again.")
+    images: Any = tuple(file.channels)
+    return ExamSettings(images=images, normalise=file.preprocessing["normalise"], **dataclasses.asdict(settings))
+
+
+def _of_cohort(
+    inputs: RiskPredictInputs, file: "ModelFile", settings: PredictSettings, job: Job
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    from prostatecad.cli.methods import risk as method
+    from prostatecad.cohort.lesion_table import exams_of
+    from prostatecad.cohort.manifest import read_cohort
+    from prostatecad.cohort.outcomes import batch_result, single_values, write_results
+    from prostatecad.cohort.pet_exam import SUV_COLUMNS, needs_of, with_suv_facts
+    from prostatecad.cohort.runner import run_cases
+
+    assert inputs.cohort is not None
+    measuring, cohort = exam_settings(file, settings), read_cohort(inputs.cohort)
+    cases = [
+        dataclasses.replace(case, values=case.values | {"psa": str(exam.psa_ng_ml), "stage": str(exam.stage or "")})
+        for case, exam in zip(with_suv_facts(cohort), exams_of(cohort, outcomes=False), strict=True)
+    ]
+    outcomes = run_cases(
+        method.predict,
+        cases,
+        measuring,
+        job.destination,
+        inputs,
+        needs=(*needs_of(measuring), "lesion|gland" if "pet" in measuring.images else "lesion"),
+        roles=method.METHOD.roles,
+        columns=(*SUV_COLUMNS, "psa", "stage"),
+        arguments={"model": inputs.model},
+        figures=job.figures,
+        progress=job.progress,
+    )
+    write_results(job.folder, outcomes, lambda one: single_values(one) | {"cautions": " ".join(one.result["cautions"])})
+    scored = {outcome.case.title: outcome.result for outcome in outcomes if outcome.status == "done"}
+    return batch_result(outcomes) | {"assumed": cohort.assumed}, scored
+
+
+def _of_table(
+    path: Path, file: "ModelFile", settings: PredictSettings, job: Job
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    from prostatecad.cohort.lesion_table import read_table_to_score
+    from prostatecad.risk.model import RiskModel
+    from prostatecad.risk.scoring import score_exam
+
+    settings.refuse_changed("register", "iso_percent", because="to a table of features")
+    model = RiskModel.of_file(file)
+    read = read_table_to_score(path, model.lesion.features, file.preprocessing.get("patient_column"))
+    table = read.table
+    scored = {exam.title: score_exam(file, model, table.rows(table.exam == n)) for n, exam in enumerate(table.exams)}
+    write_csv(job.folder / "results.csv", ({"patient": title, **_row(one)} for title, one in scored.items()))
+    summary = [f"{len(table.y)} lesions of {len(scored)} exams were scored."]
+    return {"cases": len(scored), "assumed": read.assumed, "summary": summary}, scored
+
+
+def _row(one: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in one.items() if key != "lesions"} | {"cautions": " ".join(one["cautions"])}
+
+
+def _in_brief(one: dict[str, Any]) -> str:
+    return (
+        f"{one['high_risk_lesions']} of {one['lesion_count']} lesions are high risk. "
+        f"BCR: {one['bcr_risk']}. OPR: {one['opr_risk']}."
+    )
+
+
+COMMAND = Command(
+    "risk predict",
+    "Score new lesions with a PET/MRI risk model, and give each patient's risk of recurrence and overall risk.",
+    RiskPredictInputs,
+    PredictSettings,
+    run,
+)

@@ -1,0 +1,20 @@
+"""Lesion and patient risk from PSMA PET and MRI (Papp et al., Eur J Nucl Med Mol Imaging 2021;48:1795).
+
+`settings`, `lesions`, `uptake` and `fusion` need only what Slicer bundles.
+"""
+
+from prostatecad._lazy import lazy_names
+
+__getattr__, __all__ = lazy_names(
+    __name__,
+    {
+        "features": ["lesion_features"],
+        "fusion": ["register_pet"],
+        "lesions": ["find_candidates", "grow_lesion", "reference_sphere"],
+        "model": ["RiskModel"],
+        "settings": ["ExamSettings", "StudySettings"],
+        "study": ["run_study"],
+        "table": ["Exam", "LesionTable"],
+        "uptake": ["measure_uptake"],
+    },
+)

@@ -1,0 +1,77 @@
+"""A study's figures of merit, beside the conventional markers and D'Amico's groups."""
+
+import dataclasses
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from prostatecad.learning.held_out import HeldOut
+from prostatecad.learning.labels import patient_codes
+from prostatecad.learning.metrics import Comparison, Estimate, as_result, auc, compare, performance, plain_auc
+from prostatecad.learning.risk_groups import RISK_GROUPS
+from prostatecad.risk.study import Study
+
+_MARKERS = {"SUVmax": "suvmax", "SUVpeak": "suvpeak", "SUVmean": "suvmean", "TLG": "tlg"}
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """A fixed marker, scored over the model's own folds."""
+
+    held: HeldOut
+    figures: dict[str, Estimate]
+    comparison: Comparison  # the model's AUC minus the marker's
+    count: int  # of the lesions or exams that have it
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    held: HeldOut
+    figures: dict[str, Estimate]
+    rivals: dict[str, Rival]
+
+    def result(self) -> dict[str, Any]:
+        rivals = {
+            name: {
+                **as_result({**rival.figures, "difference": rival.comparison.difference}),
+                "p_value": rival.comparison.p_value,
+                "count": rival.count,
+            }
+            for name, rival in self.rivals.items()
+        }
+        return {**as_result(self.figures), "auc_pooled": plain_auc(self.held.y, self.held.score), "comparators": rivals}
+
+
+def evidence_of(study: Study) -> dict[str, Evidence]:
+    """By model: "lesion", "bcr" and "opr"."""
+    table, found = study.table, {}
+    keys = [re.sub(r"[(\[].*|[\W_]", "", name.casefold()) for name in table.names]
+    columns = {name: [n for n, key in enumerate(keys) if key.endswith(end)] for name, end in _MARKERS.items()}
+    markers = {name: table.X[:, found_in[0]] for name, found_in in columns.items() if found_in}
+    damico = np.array([RISK_GROUPS.index(exam.damico) if exam.damico else np.nan for exam in table.exams])
+    for name, held in study.held.items():
+        figures = performance(held) | ({"sham_auc": auc(study.sham[name])} if study.sham else {})
+        if name == "lesion":
+            rivals = {title: _rival(held, values) for title, values in (markers | {"Volume": table.volume_ml}).items()}
+        else:
+            rivals = {"D'Amico": _rival(held, damico, threshold=RISK_GROUPS.index("high"))}
+        found[name] = Evidence(held, figures, {title: rival for title, rival in rivals.items() if rival})
+    return found
+
+
+def _rival(held: HeldOut, values: np.ndarray, threshold: float | None = None) -> Rival | None:
+    """Model and marker are compared on the rows that have the marker. None if those do not hold both classes."""
+    known = np.isfinite(values)[held.row]
+    if len(set(held.y[known].tolist())) < 2:
+        return None
+    parts = {name: getattr(held, name)[known] for name in ("row", "fold", "y", "score", "threshold")}
+    paired = len(np.intersect1d(parts["fold"][parts["y"]], parts["fold"][~parts["y"]])) > 0
+    model = dataclasses.replace(
+        held, **parts, patient=patient_codes(held.patient[known]), pooled=held.pooled or not paired
+    )
+    marker = model.with_marker(values, threshold or 0.0)
+    figures = {"auc": auc(marker)} if threshold is None else performance(marker)
+    figures.pop("brier", None)
+    return Rival(marker, figures, compare(model, marker), len(set(model.row.tolist())))

@@ -1,0 +1,112 @@
+"""Fitting the models. Everything here is handed training patients only, so nothing else can leak in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.stats import rankdata
+
+from prostatecad.errors import InputError
+from prostatecad.learning.labels import patient_codes
+from prostatecad.learning.selection import prune_correlated, r_squared, unit_columns
+from prostatecad.learning.trees import Forests, Shape, grow_forests
+from prostatecad.risk.model import LesionModel
+from prostatecad.risk.settings import StudySettings
+from prostatecad.risk.table import LesionTable
+
+Seed = tuple[int, ...]
+INNER_FOLDS = 5
+NINE_FORESTS = (
+    # Trees, depth, features per split, and the least share of the rows in a leaf. The paper's are not published.
+    (50, 3, 2, 0.05),
+    (100, 3, 1, 0.03),
+    (150, 3, 3, 0.07),
+    (100, 5, 2, 0.07),
+    (150, 5, 1, 0.05),
+    (50, 5, 2, 0.03),
+    (150, 8, 2, 0.05),
+    (50, 8, 1, 0.07),
+    (100, 8, 1, 0.03),
+)
+_SMOTE_NEIGHBOURS = 5
+
+
+def nine_shapes(rows: int) -> list[Shape]:
+    return [Shape(trees, depth, tried, max(round(share * rows), 1)) for trees, depth, tried, share in NINE_FORESTS]
+
+
+class LesionLearner:
+    """What selection needs of some lesions' features, computed once for their true and their sham labels."""
+
+    def __init__(self, X: np.ndarray, names: Sequence[str], settings: StudySettings) -> None:
+        self._names, self._settings = names, settings
+        ordered, known = np.sort(X, axis=0), np.count_nonzero(~np.isnan(X), axis=0)  # NaN sorts last
+        self._medians = np.take_along_axis(ordered, np.stack([(known - 1) // 2, known // 2]), axis=0).mean(axis=0)
+        # A feature that most lesions lack is made constant, and so never chosen.
+        self._X = np.where(2 * known > len(X), np.where(np.isnan(X), self._medians, X), 0.0)
+        self._unit = unit_columns(self._X)
+        # Trees see only the order of values, and one outlier can ruin the R2 of a skewed feature such as SUVmax.
+        self._ranked = self._unit if settings.as_published else unit_columns(rankdata(self._X, axis=0))
+
+    def select(self, y: np.ndarray, count: int | None) -> np.ndarray:
+        """The columns with the highest R2 that are not redundant."""
+        chosen = prune_correlated(self._unit, r_squared(self._ranked, y), limit=self._settings.redundancy, count=count)
+        if not len(chosen):
+            raise InputError("No feature varies among the training lesions. Check the table, or add lesions.")
+        return chosen
+
+    def fit(self, y: np.ndarray, seed: Seed) -> LesionModel:
+        columns = self.select(y, self._settings.top)
+        forests = grow_forests(self._X[:, columns], y, nine_shapes(len(y)), seed)
+        return LesionModel(tuple(self._names[column] for column in columns), self._medians[columns], forests)
+
+
+def fit_lesion_model(table: LesionTable, settings: StudySettings, seed: Seed) -> LesionModel:
+    return LesionLearner(table.X[table.labelled], table.names, settings).fit(table.y[table.labelled], seed)
+
+
+def training_clh(table: LesionTable, fitted: LesionModel, settings: StudySettings, seed: Seed) -> np.ndarray:
+    """Each exam's CLH, from lesion models whose selection and trees never saw its patient.
+
+    A forest scores its own training lesions too well, and the patient models would learn to overrate CLH.
+    """
+    if settings.as_published:
+        return table.clh(fitted.apply(fitted.values(table.X, table.names))[0])
+    codes, scores = patient_codes(table.patients), np.empty(len(table.y))
+    # Patients with labelled lesions are dealt out first, so that every inner fold leaves some to learn from.
+    order = np.lexsort((np.random.default_rng(seed).random(codes.max() + 1), np.bincount(codes, table.labelled) == 0))
+    inner = (np.argsort(order) % INNER_FOLDS)[codes]
+    for number in np.unique(inner).tolist():
+        model = fit_lesion_model(table.rows(inner != number), settings, (*seed, number))
+        scores[inner == number] = model.apply(model.values(table.X[inner == number], table.names))[0]
+    return table.clh(scores)
+
+
+def patient_rows(table: LesionTable, clh: np.ndarray, outcome: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The exams that have this outcome and all predictors: their indices, predictors and labels."""
+    labels = table.outcome(outcome)
+    usable = np.flatnonzero(~np.isnan(labels))
+    X = np.array([table.exams[index].predictors(clh[index]) for index in usable]).reshape(-1, 3)
+    return usable, X, labels[usable].astype(int)
+
+
+def fit_patient_model(X: np.ndarray, y: np.ndarray, seed: Seed) -> Forests:
+    """Needs two rows of each class."""
+    X, y = balanced(X, y, seed)
+    return grow_forests(X, y, nine_shapes(len(y)), seed)
+
+
+def balanced(X: np.ndarray, y: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
+    """SMOTE (Chawla et al. 2002): new rows of the rarer class, each between one of them and a near neighbour.
+
+    Neighbours are found on standardised predictors, or CLH, from 0 to 1, would count for nothing. imbalanced-learn
+    is not used because it relies on scikit-learn's private names, and so fails to import beside its newest release.
+    """
+    counts, rng = np.bincount(y), np.random.default_rng(seed)
+    rare, wanted = X[y == counts.argmin()], int(np.ptp(counts))
+    scaled = rare / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+    near = KDTree(scaled).query(scaled, min(_SMOTE_NEIGHBOURS + 1, len(rare)))[1][:, 1:]
+    start = rng.integers(len(rare), size=wanted)
+    end = near[start, rng.integers(near.shape[1], size=wanted)]
+    made = rare[start] + rng.random((wanted, 1)) * (rare[end] - rare[start])
+    return np.concatenate([X, made]), np.concatenate([y, np.full(wanted, counts.argmin())])

@@ -1,0 +1,49 @@
+"""A model's verdicts on one exam, as plain values."""
+
+from typing import Any
+
+import numpy as np
+
+from prostatecad.learning.model_file import ModelFile
+from prostatecad.risk.model import RiskModel
+from prostatecad.risk.table import LesionTable
+
+
+def score_exam(file: ModelFile, model: RiskModel, table: LesionTable) -> dict[str, Any]:
+    """The patient's risks, and under `lesions` each one's score with the features behind it.
+
+    `table` holds one exam. A lesion that lacks most of the model's features gets no score, and its patient no CLH.
+    """
+    lesion = model.lesion
+    values = lesion.values(table.X, table.names)
+    (scores, high), effects = lesion.apply(values), lesion.effects(values)
+    scores[2 * np.isnan(values).sum(axis=1) > len(lesion.features)] = np.nan
+    rows, cautions = [], []
+    for n, name in enumerate(table.lesions.tolist()):
+        own = dict(zip(lesion.features, values[n].tolist(), strict=True))
+        call = "not assessable" if np.isnan(scores[n]) else "high" if high[n] else "low"
+        behind = dict(zip(lesion.features, effects[n].tolist(), strict=True))
+        rows.append({"lesion": name, "score": float(scores[n]), "risk": call, "features": own, "effects": behind})
+        if lacking := [feature for feature, value in own.items() if np.isnan(value)]:
+            instead = "so it has no score" if np.isnan(scores[n]) else "so the training median stands in"
+            cautions.append(f"{name} lacks {', '.join(lacking)}, {instead}.")
+        cautions += [f"{name}: {sentence}" for sentence in file.outside_ranges(own)]
+    (exam,), (clh,) = table.exams, table.clh(scores)
+    cautions += file.outside_ranges({"PSA": exam.psa_ng_ml})
+    risks = model.patient_risks(exam, float(clh))
+    if (risks["bcr_risk"], risks["opr_risk"]) == ("high", "low"):
+        cautions.append("The two patient models disagree: recurrence would make overall risk high.")
+    return {
+        "lesion_count": len(rows),
+        "high_risk_lesions": sum(row["risk"] == "high" for row in rows),
+        "highest_score": float(np.fmax.reduce(scores, initial=np.nan)),
+        **risks,
+        "lesions": rows,
+        "cautions": cautions,
+    }
+
+
+def flat_lesion(row: dict[str, Any]) -> dict[str, Any]:
+    """One of a result's `lesions` as a row of a table."""
+    effects = {f"effect of {name}": value for name, value in row.get("effects", {}).items()}
+    return {key: value for key, value in row.items() if not isinstance(value, dict)} | row["features"] | effects

@@ -1,0 +1,81 @@
+"""The settings of measuring an exam, and of training the risk models."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from prostatecad.learning.grades import EndpointName
+from prostatecad.settings import Settings, option
+
+IMAGES = ("pet", "t2", "adc")
+ISO_PERCENT = 40.0
+FEATURES_VERSION = 1  # of the definitions in features.py; a model records it
+RISK_COLOURS = {"high": (0.84, 0.2, 0.0), "low": (0.0, 0.6, 0.9), "not assessable": (0.9, 0.75, 0.0)}
+OUTCOMES = {"bcr": "Biochemical recurrence", "opr": "Overall patient risk"}
+
+
+def variant_of(images: Collection[str]) -> str:
+    """What a model on these images is called."""
+    return "MRI-only" if "pet" not in images else "PET/MRI" if len(images) > 1 else "PET-only"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FusionSettings(Settings):
+    register: Literal["auto", "always", "never"] = option(
+        "auto", help="register PET to MRI; auto does so if their frames of reference differ"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrowSettings(Settings):
+    iso_percent: float = option(
+        ISO_PERCENT, limits=(5, 95), help="a grown lesion ends at this percentage of its highest SUV"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(GrowSettings, FusionSettings):
+    """The rest is fixed by the model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSettings(FusionSettings):
+    images: tuple[Literal["pet", "t2", "adc"], ...] = option(
+        (), help="the images to measure (default: those that the cases have)"
+    )
+    normalise: Literal["auto", "reference", "none"] = option(
+        "auto", help="divide PET and T2 by their mean in the gluteus reference; auto does so if the cases have one"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExamSettings(GrowSettings, FeatureSettings):
+    """For measuring one exam."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudySettings(Settings):
+    top: int = option(5, limits=(1, 50), help="features in the lesion model")
+    redundancy: float = option(0.75, limits=(0.1, 1), help="features that correlate above this are redundant")
+    folds: int = option(1000, limits=(10, 20_000), help="different Monte Carlo folds")
+    held_out: int | None = option(
+        None, limits=(2, 1000), help="patients held out in each fold (default: 5, or a quarter of a small cohort)"
+    )
+    sham: bool = option(True, help="repeat the validation on shuffled labels")
+    as_published: bool = option(
+        False, help="remove redundancy before the folds, and take CLH from scores that saw the patient; this flatters"
+    )
+    seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds and the forests")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(StudySettings, FeatureSettings):
+    endpoint: EndpointName | None = option(None, help="which grades make a lesion high risk (default: pattern4)")
+    patient_column: str | None = option(None, metavar="COL", help="with --lesions: patient IDs (default: by its name)")
+    label_column: str | None = option(None, metavar="COL", help="with --lesions: 0 or 1, low or high, or grades")
+    positive: tuple[str, ...] = option((), metavar="VALUE", help="with --lesions: the labels that mean high risk")
+    ignore: tuple[str, ...] = option((), metavar="COL", help="with --lesions: further columns that are no features")
+
+    def check(self) -> None:
+        if self.positive:
+            self.refuse_changed("endpoint", because="with --positive")
