@@ -1,4 +1,4 @@
-"""Training on synthetic exams without files."""
+"""Synthetic cohorts and slides for the DCE classifier's tests and benchmarks."""
 
 import json
 
@@ -9,7 +9,10 @@ from scipy import ndimage
 
 from prostatecad import read_volume
 from prostatecad.dce.classifier.gland import ClassifierExam
+from prostatecad.dce.classifier.model import DceModel
+from prostatecad.dce.classifier.output import model_of
 from prostatecad.dce.classifier.settings import TrainSettings
+from prostatecad.dce.classifier.study import run_study
 from prostatecad.dce.classifier.table import tiled_cohort
 from prostatecad.dce.classifier.truth import Truth, patient_tiles
 from prostatecad.dce.exam import DceExam
@@ -29,6 +32,12 @@ def cohort_of(exams, settings=None):
         f"P{n:02}": patient_tiles(exam_of(exam), Truth((exam.tumour,)), settings, 20) for n, exam in enumerate(exams)
     }
     return tiled_cohort(patients, {name: name for name in patients}, settings)
+
+
+def trained_on(cohort, settings):
+    """The model as its file holds it."""
+    file = model_of(run_study(cohort.table, settings), cohort, settings, synthetic=True)
+    return DceModel.from_file(file)
 
 
 def outline_distance_mm(one, other, pixel_mm):

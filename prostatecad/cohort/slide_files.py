@@ -1,6 +1,7 @@
 """Reading a patient's slides: the sheet that lists them, their pictures, and outlines as GeoJSON or as a mask."""
 
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -39,25 +40,26 @@ def read_slides(path: Path) -> list[Slide]:
         raise InputError(f"{path.name} lists {count} slides. The limit for one patient is {MAX_SLIDES}.")
     images, outlines, slices = sheet.texts("image"), sheet.texts("outlines"), numbers(sheet, "slice")
     turns, factors = (
-        np.nan_to_num(numbers(sheet, name), nan=usual) if sheet.find(name) else [usual] * count
-        for name, usual in (("rotation", 0.0), ("downsample", 1.0))
+        numbers(sheet, name) if sheet.find(name) else [math.nan] * count for name in ("rotation", "downsample")
     )
-    mirrored = clinical.flags(sheet, "mirrored") if sheet.find("mirrored") else [False] * count
+    mirrored = clinical.flags(sheet, "mirrored") if sheet.find("mirrored") else [None] * count
     grades = clinical.grades(sheet, sheet.column("grade")) if sheet.find("grade") else [None] * count
     slides = []
     for n, row in enumerate(sheet.row_numbers):
         try:
-            if is_blank(images[n]) or not float(slices[n]).is_integer() or not factors[n] > 0:
+            if is_blank(images[n]) or not float(slices[n]).is_integer() or factors[n] <= 0:
                 raise InputError("It needs an image, a whole slice number, and a downsample above 0 if any.")
             picture, full_size = _picture(cell_path(images[n], path.parent))
             drawn = None if is_blank(outlines[n]) else cell_path(outlines[n], path.parent)
-            tissue, tumours = _regions(picture, np.multiply(full_size, factors[n]), drawn, grades[n] or UNGRADED)
+            tissue, tumours = _regions(
+                picture, np.multiply(full_size, np.nan_to_num(factors[n], nan=1)), drawn, grades[n] or UNGRADED
+            )
         except InputError as error:
             raise InputError(f"Row {row} of {path.name}: {error}") from None
         # Named by row: slides are often named after the patient.
-        slides.append(
-            Slide(f"Row {row}", picture.mean(axis=2), tissue, tumours, int(slices[n]), turns[n], bool(mirrored[n]))
-        )
+        stated = mirrored[n] is not None or not math.isnan(turns[n])
+        pose = float(np.nan_to_num(turns[n])), bool(mirrored[n]), stated
+        slides.append(Slide(f"Row {row}", picture.mean(axis=2), tissue, tumours, int(slices[n]), *pose))
     return slides
 
 

@@ -77,6 +77,7 @@ def slides_figure(mapped: MappedSlides) -> Figure:
 def mean_curves_figure(times_s: np.ndarray, curves: np.ndarray, cancer: np.ndarray, zone: np.ndarray) -> Figure:
     """Mean and SD of each class, a panel per zone."""
     zones = {name: zone == code for name, code in ZONES.items() if code in zone}
+    times_s, curves = np.pad(times_s, (1, 0)), np.pad(curves, ((0, 0), (1, 0)))
     figure = style.new_figure(1 + 3.6 * len(zones), 3.2)
     panels = figure.subplots(1, len(zones), sharey=True, squeeze=False)[0]
     for axes, (name, own) in zip(panels, zones.items(), strict=True):
@@ -108,7 +109,7 @@ def components_figure(
     if aucs:
         panels[2].plot(range(1, len(aucs) + 1), aucs, ".-")
         panels[2].axvline(len(chosen), color=style.GREY, linestyle=":")
-        panels[2].xaxis.get_major_locator().set_params(integer=True)
+        panels[2].xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         panels[2].set(title="Forward search", xlabel="Components", ylabel="AUC in the tuning folds")
     return figure
 

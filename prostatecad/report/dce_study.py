@@ -16,7 +16,7 @@ from prostatecad.dce.classifier.truth import PatientTiles
 from prostatecad.job import Job
 from prostatecad.learning.metrics import Estimate
 from prostatecad.report import accuracy
-from prostatecad.report.page import Report, shown_p
+from prostatecad.report.page import Report, shown, shown_p
 
 _TITLES = {
     "ktrans": "Ktrans",
@@ -101,7 +101,9 @@ def _add_accuracy(report: Report, study: Study, result: Mapping[str, Any]) -> No
 
 
 def _mean_sd(mean: float | None, sd: float | None) -> str | None:
-    return None if mean is None else f"{mean:.3g}" + ("" if sd is None else f" ({sd:.2g})")
+    if mean is None:
+        return None
+    return shown(float(f"{mean:.3g}")) + ("" if sd is None else f" ({shown(float(f'{sd:.2g}'))})")
 
 
 def _add_features(report: Report, study: Study, cohort: TiledCohort, units: Mapping[str, str]) -> None:
@@ -169,8 +171,8 @@ def _add_models(report: Report, study: Study, cohort: TiledCohort, result: Mappi
         caption = f"{zone.capitalize()}: component curves, with their share of the variance."
         if fit.selection.aucs and study.fold_fits:
             counts = Counter(n + 1 for fits in study.fold_fits for n in fits[zone].selection.columns.tolist())
-            often = ", ".join(f"{number} in {count}" for number, count in counts.most_common(8))
-            caption += f" The {len(study.fold_fits)} folds chose component {often}."
+            often = ", ".join(f"{number} ({count})" for number, count in counts.most_common(8))
+            caption += f" The {len(study.fold_fits)} folds chose these components (and how often): {often}."
         draw = partial(dce_pictures.components_figure, cohort.protocol.times_s, *parts)
         report.figure(f"components_{zone}", draw, caption)
 

@@ -22,11 +22,6 @@ def run(inputs: SlideInputs, settings: Settings, job: Job) -> dict[str, Any]:
     rows, truths, step = mapped.rows(), {"": (mapped.truth, t2)}, None
     lowest = min(row["dice_bspline"] for row in rows)
     summary = [f"Registered {len(rows)} slide{'s' * (len(rows) > 1)} to the T2 image. The lowest Dice is {lowest:.3f}."]
-    summary += [
-        f"{row['slide']} was turned or mirrored against the sheet, as its anatomy fits far better so. Look at it."
-        for row in rows
-        if row["orientation_overruled"]
-    ]
     if series is not None:
         job.progress(0.7, "Registering the T2 image to the DCE series")
         drawn = read_mask(inputs.dce_gland, "gland", series.grid) if inputs.dce_gland else None

@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
@@ -52,14 +53,20 @@ def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any
         excluded |= tiles.excluded
         study = run_study(tiles.table, settings, span(job.progress, 0.35, 0.92))
     except InputError as error:
+        with contextlib.suppress(OSError):
+            (job.destination / "cases").rmdir()  # only if it is empty
         first = next(iter(batch["failed"] or excluded), None)
-        why = f" {len(excluded)} exams were left out, such as {first}: {excluded[first]}" if first else ""
+        why = (
+            f" {len(excluded)} of {len(outcomes)} exams were left out, such as {first}: {excluded[first]}"
+            if first
+            else ""
+        )
         raise InputError(f"{error}{why}") from None
     no_model = "None of its tiles lies in a zone that has a model."
     excluded |= dict.fromkeys(sorted(exams.keys() - excluded.keys() - set(study.table.exam)), no_model)
     exams = {name: one for name, one in exams.items() if name not in excluded}
 
-    model = model_of(study, tiles.protocol, exams, settings, synthetic=cohort.synthetic)
+    model = model_of(study, tiles, settings, synthetic=cohort.synthetic)
     model.save(job.folder / MODEL_FILE)
     write_tiles(study, job.folder)
     assumed += [*cohort.assumed, *tiles.assumed, *dict.fromkeys(f for o in tiled for f in o.result["assumed"])]

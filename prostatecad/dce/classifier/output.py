@@ -1,6 +1,5 @@
 """The model file, the tile table and the result.json of `dce train`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from prostatecad.dce.classifier.model import model_file
 from prostatecad.dce.classifier.settings import TrainSettings
 from prostatecad.dce.classifier.study import Study
 from prostatecad.dce.classifier.table import TiledCohort
-from prostatecad.dce.classifier.truth import PatientTiles
 from prostatecad.dce.model_free import PARAMETER_UNITS
 from prostatecad.imaging.diffusion import ADC_UNIT
 from prostatecad.learning.grades import ENDPOINTS
@@ -25,15 +23,14 @@ BASELINE = "pharmacokinetic"
 _SEQUENCE_TOLERANCE = 0.1
 
 
-def model_of(
-    study: Study, protocol: Protocol, exams: Mapping[str, PatientTiles], settings: TrainSettings, *, synthetic: bool
-) -> ModelFile:
+def model_of(study: Study, cohort: TiledCohort, settings: TrainSettings, *, synthetic: bool) -> ModelFile:
     table = study.table
     stated = {
-        name: [value for one in exams.values() if (value := one.sequence[name])] for name in ("tr_ms", "flip_angle_deg")
+        name: [value for one in cohort.exams.values() if (value := one.sequence[name])]
+        for name in ("tr_ms", "flip_angle_deg")
     }
     return model_file(
-        protocol,
+        cohort.protocol,
         {zone: fit.model for zone, fit in study.fits.items()},
         endpoint=ENDPOINTS[settings.endpoint].description,
         synthetic=synthetic,

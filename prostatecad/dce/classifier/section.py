@@ -19,7 +19,8 @@ STEPS = ("placed", "affine", "bspline")
 _PIXEL_MM, _MARGIN_MM, _REACH_MM, _KNOT_MM = 0.5, 6.0, 4.0, 18.0
 _BLUR_MM = (1.5, 0.7)
 _TURN_STEP_DEG, _USUAL_TURN_DEG = 4, 48
-_RELATED, _OVERRULING = 0.35, 0.2  # correlations: beyond chance, and by how much a pose must beat the stated one
+_RELATED = 0.35  # a correlation that unrelated textures seldom reach
+_PLAINLY_DICE, _PLAINLY_ALIKE = 0.035, 0.2  # by which one pose must beat another
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +56,7 @@ class SectionFit:
     transform: sitk.Transform  # from the MR slice into the slide
     dice: dict[str, float]  # of the two gland outlines, after each of STEPS
     rotation_deg: float  # clockwise, by which the slide was turned after any mirroring
-    mirrored: bool
-    overruled: bool  # whether the anatomy contradicted the stated orientation
+    rival: tuple[float, bool] | None  # a rotation and mirroring, far from those stated, that fit plainly better
     by_anatomy: bool  # whether the inside was alike enough to be used, besides the outline
 
     def carry(self, array: np.ndarray) -> np.ndarray:
@@ -72,26 +72,28 @@ def register_section(
     slide = Picture(stain, tissue, (pixel_mm, pixel_mm))
     pair = _Pair(slide, mr)
     turns = np.arange(-180, 180, _TURN_STEP_DEG)
-    poses = [(rotation_deg + turn, flip) for flip in (mirrored, not mirrored) for turn in turns]
-    merit = np.array([pair.overlap(start) + 0.1 * pair.likeness(start) for start in itertools.starmap(_pose, poses)])
+    poses = [(float(rotation_deg + turn), flip) for flip in (mirrored, not mirrored) for turn in turns]
+    overlap, likeness = np.array([(pair.overlap(one), pair.likeness(one)) for one in itertools.starmap(_pose, poses)]).T
+    merit = overlap + 0.1 * likeness
     usual = np.flatnonzero(np.abs(turns) <= _USUAL_TURN_DEG)
-    pose, rival = poses[usual[merit[usual].argmax()]], poses[merit.argmax()]
+    best = usual[merit[usual].argmax()]
+    # A gland is nearly symmetric, so only a plainly better match speaks against the stated orientation.
+    better = (overlap > overlap[best] + _PLAINLY_DICE) | (
+        (overlap > overlap[best] - _PLAINLY_DICE / 4)
+        & (likeness > max(likeness[best], _RELATED - 0.1) + _PLAINLY_ALIKE)
+    )
+    better[usual] = False
+    pose, rival = poses[best], poses[np.where(better, merit, 0).argmax()] if better.any() else None
     try:
-        affine = pair.improved(_pose(*pose), anatomy=False)
-        # A gland is nearly symmetric, so only a plainly better match of its anatomy may overrule what was stated.
-        other = affine if rival == pose else pair.improved(_pose(*rival), anatomy=False)
-        if overruled := pair.likeness(other) > max(pair.likeness(affine) + _OVERRULING, _RELATED + _OVERRULING):
-            pose, affine = rival, other
+        affine = max(_pose(*pose), pair.improved(_pose(*pose), anatomy=False), key=pair.overlap)
         # Unrelated textures can always be warped into some likeness, which would only displace the tumour.
-        if anatomy := pair.likeness(affine) > _RELATED:
-            pair.improved(affine, anatomy=True)
+        anatomy = pair.likeness(affine) > _RELATED
         warp = pair.improved(bspline_over(pair.frame, _KNOT_MM), anatomy=anatomy, after=affine)
     except RuntimeError as error:
         raise InputError("The section and the T2 slice have too little in common to be registered.") from error
     transforms = _pose(*pose), affine, sitk.CompositeTransform([affine, warp])
     dices = dict(zip(STEPS, map(pair.overlap, transforms), strict=True))
-    turn = float((pose[0] + 180) % 360 - 180)
-    return SectionFit(slide, mr, transforms[-1], dices, turn, pose[1], overruled, anatomy)
+    return SectionFit(slide, mr, transforms[-1], dices, pose[0], rival, anatomy)
 
 
 class _Pair:

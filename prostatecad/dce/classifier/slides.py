@@ -30,6 +30,7 @@ class Slide:
     slice: int  # of the T2 image as stored, from 0
     rotation_deg: float = 0.0
     mirrored: bool = False
+    orientation_stated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,7 @@ class MappedSlides:
                 "slice": slide.slice,
                 **{f"dice_{step}": value for step, value in fit.dice.items()},
                 "rotation_deg": fit.rotation_deg,
-                "mirrored": fit.mirrored,
-                "orientation_overruled": fit.overruled,
+                "mirrored": slide.mirrored,
                 "matched_by": "outline and anatomy" if fit.by_anatomy else "outline",
                 "tumour_cm2": float(tumour[k].sum() * pixel_cm2),
             }
@@ -77,7 +77,7 @@ class MappedSlides:
 
 
 def map_slides(slides: list[Slide], t2: Volume, gland: Volume) -> MappedSlides:
-    """Refuses a slide whose slice has no gland, or whose shape is not that slice's."""
+    """Refuses a slide whose slice has no gland, or whose shape or unstated orientation is not that slice's."""
     stored, t2 = t2.grid, t2.canonical()
     if abs(stored.direction[:, 2] @ t2.grid.direction[:, 2]) < 0.99:
         raise InputError("The T2 image is not stored as axial slices. Whole-mount sections need the axial T2.")
@@ -99,6 +99,12 @@ def map_slides(slides: list[Slide], t2: Volume, gland: Volume) -> MappedSlides:
             raise InputError(
                 f"{slide.name} does not have the shape of the gland in slice {slide.slice} (Dice "
                 f"{fit.dice['affine']:.2f}). Check its slice and rotation, or outline its gland."
+            )
+        if fit.rival and not slide.orientation_stated:
+            raise InputError(
+                f"{slide.name} fits slice {slide.slice} far better {'mirrored and ' * fit.rival[1]}turned by "
+                f"{fit.rival[0]:.0f} degrees. Check its slice, and state how it lies in the columns rotation and "
+                "mirrored."
             )
         tissue[k] |= fit.carry(slide.tissue) > 0.5
         for grade, outline in slide.tumours.items():

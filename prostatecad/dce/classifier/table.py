@@ -42,6 +42,7 @@ class TileTable:
 
 @dataclass(frozen=True, eq=False)
 class TiledCohort:
+    exams: dict[str, PatientTiles]  # those that were long enough
     table: TileTable
     protocol: Protocol
     arteries: list[Aif]  # those behind the local AIF; none if it is Parker's
@@ -94,7 +95,7 @@ def tiled_cohort(
         described = *names, one.cancer, one.trains, one.zone, one.slice, one.lps_mm
         columns.append([column[whole] for column in described])
     table = TileTable(Features.joined(parts), *map(np.concatenate, zip(*columns, strict=True)))
-    return TiledCohort(table, protocol, arteries, excluded, assumed)
+    return TiledCohort(kept, table, protocol, arteries, excluded, assumed)
 
 
 def local_aif(arteries: list[Aif], duration_s: float, haematocrit: float) -> Aif:
