@@ -1,6 +1,5 @@
 """A probability map with its candidates and biopsy targets, as `imaging.targets` writes them, in the scene."""
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -32,11 +31,6 @@ class Findings:
 
     def __init__(self, outputs: Outputs) -> None:
         self.outputs = outputs
-
-    @property
-    def result(self) -> dict[str, Any] | None:
-        node = self.outputs.get("result")
-        return json.loads(node.GetText()) if node and node.GetText() else None
 
     def load(
         self, folder: Path, name: str, space: Node, result: Mapping[str, Any], styling: Styling = _plainly
@@ -74,7 +68,7 @@ class Findings:
             if not key.endswith(targets.POINT_COLUMNS)
         }
         outputs.table("table", "Candidate table", shown)
-        outputs.node("result", "vtkMRMLTextNode", "Settings and assumptions").SetText(json.dumps(result, indent=1))
+        outputs.setResult(result)
         outputs.end()
         Display.showOverlay(overlay, space)
         self.jumpTo(0)
@@ -105,7 +99,8 @@ class FindingsSection:
         panel.connect(self.targetBox, "activated(int)", findings.jumpTo)
 
     def update(self) -> None:
-        result, table, names = self._findings.result, self._findings.outputs.get("table"), self._findings.names()
+        outputs, names = self._findings.outputs, self._findings.names()
+        result, table = outputs.result, outputs.get("table")
         self.widget.visible = result is not None
         self.summary.text = ("" if names else "No region reaches the threshold.\n") + summary(result or {})
         if self.table.mrmlTableNode() != table:

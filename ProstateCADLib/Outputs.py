@@ -1,5 +1,6 @@
 """A job's nodes: in one subject-hierarchy folder, and reused by the next run."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -34,6 +35,15 @@ class Outputs:
     def space(self) -> Node:
         """The image in whose coordinates the last run worked."""
         return self._parameters.node("space")
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        """The result.json that `setResult` kept with these nodes."""
+        node = self.get("result")
+        return json.loads(node.GetText()) if node and node.GetText() else None
+
+    def setResult(self, result: Mapping[str, Any]) -> None:
+        self.node("result", "vtkMRMLTextNode", "Settings and assumptions").SetText(json.dumps(result, indent=1))
 
     def get(self, role: str) -> Node:
         return self.nodes.get(role)

@@ -1,6 +1,5 @@
 """The files of `dce maps` as nodes in the scene."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +41,7 @@ class Maps:
     @property
     def result(self) -> dict[str, Any] | None:
         """The result.json of the maps in the scene."""
-        node = self.outputs.get("result")
-        return json.loads(node.GetText()) if node and node.GetText() else None
+        return self.outputs.result
 
     def load(self, folder: Path, result: dict[str, Any], series: Node) -> Steps[None]:
         """The scene changes only after every file has been read."""
@@ -66,7 +64,7 @@ class Maps:
         outputs.table("segments", "Segment statistics", tables["segments"])
         outputs.table("curves", "Mean curves", tables["curves"])
         outputs.table("aif", "AIF", tables["aif"])
-        outputs.node("result", "vtkMRMLTextNode", "Settings and assumptions").SetText(json.dumps(result, indent=1))
+        outputs.setResult(result)
         outputs.end(keep=[role for role in outputs.nodes if role.startswith("plot") and "artery" not in role])
         Display.showOverlay(outputs.get("ktrans"), series)
 
