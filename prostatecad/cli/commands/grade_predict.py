@@ -1,0 +1,52 @@
+from typing import Any
+
+from prostatecad.cohort.settings import PredictInputs
+from prostatecad.errors import InputError
+from prostatecad.grade.settings import METHOD, PredictSettings
+from prostatecad.job import Command, Job
+
+
+def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.grade_cases import needs_of, predict_case, refuse_unused, roles_of
+    from prostatecad.cohort.manifest import read_cohort
+    from prostatecad.cohort.outcomes import batch_result, write_results
+    from prostatecad.cohort.runner import run_cases
+    from prostatecad.grade.description import describe_model, exam_settings
+    from prostatecad.learning.model_file import load_model
+
+    model = load_model(inputs.model, METHOD)
+    preparation, cohort = exam_settings(model, settings), read_cohort(inputs.cohort)
+    refuse_unused(cohort.cases, preparation, model.channels)
+    used = (*preparation.channels, *["zones"] * preparation.zoned)
+    outcomes = run_cases(
+        predict_case,
+        cohort.cases,
+        settings,
+        job.destination,
+        inputs,
+        needs=needs_of(used),
+        roles=roles_of(used),
+        arguments={"model": inputs.model},
+        figures=job.figures,
+        progress=job.progress,
+    )
+    batch = batch_result(outcomes)
+    if not batch["done"]:
+        raise InputError("{}: {}".format(*next(iter(batch["failed"].items()))))
+    write_results(job.folder, outcomes)
+    return batch | {
+        "endpoint": model.endpoint,
+        "synthetic": model.synthetic,
+        "model": {"channels": list(model.channels), **model.validation},
+        "assumed": list(dict.fromkeys([*cohort.assumed, *(f for o in outcomes for f in o.result.get("assumed", ()))])),
+        "summary": [*batch["summary"], *describe_model(model)],
+    }
+
+
+COMMAND = Command(
+    "grade predict",
+    "Cancer probability maps, graded candidates and biopsy targets from a trained two-stage model.",
+    PredictInputs,
+    PredictSettings,
+    run,
+)

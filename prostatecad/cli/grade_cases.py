@@ -1,0 +1,153 @@
+"""What `grade train` and `grade predict` do with one case of a cohort."""
+
+import contextlib
+import dataclasses
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prostatecad.cohort import images
+from prostatecad.cohort.case import Case
+from prostatecad.dce.settings import DceSettings
+from prostatecad.errors import InputError
+from prostatecad.grade.assembly import AS_SUPPLIED, OF_MEDIAN, GradeExam, build_stack
+from prostatecad.grade.description import cautions_of, exam_settings
+from prostatecad.grade.model import TwoStage
+from prostatecad.grade.settings import (
+    CHANNEL_ROLES,
+    CHANNEL_TITLES,
+    HIGH_GRADE,
+    KINETIC,
+    METHOD,
+    CaseSettings,
+    ExamSettings,
+    PredictSettings,
+)
+from prostatecad.grade.stack import Status
+from prostatecad.grade.training_exam import prepare_exam
+from prostatecad.imaging.diffusion import read_dwi
+from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.masks import place_mask
+from prostatecad.imaging.targets import POINT_COLUMNS
+from prostatecad.job import Job
+from prostatecad.learning.grades import parse_grade
+from prostatecad.learning.model_file import load_model
+
+USUAL_SHARE = 0.8
+_T1_ROLES = ("t1_map", "vfa", "b1")
+
+
+def usual_channels(cases: Sequence[Case]) -> tuple[str, ...]:
+    """Those that most exams give, so that a few incomplete ones do not cost everybody a channel."""
+    counts = {name: sum(_gives(case, name) for case in cases) for name in CHANNEL_TITLES}
+    if not any(counts.values()):
+        raise InputError("No exam has both a gland mask and an MR image or map. See `prostatecad cohort check`.")
+    enough = min(USUAL_SHARE * len(cases), max(counts.values()))
+    return tuple(name for name, count in counts.items() if count >= enough)
+
+
+def _gives(case: Case, channel: str) -> bool:
+    if channel == "adc" and not case.has("adc") and len(case.paths("dwi")) == 1:
+        with contextlib.suppress(InputError):  # the case will say so when it runs
+            return images.read_image(case, "dwi").frame_count > 1
+    return case.has(*CHANNEL_ROLES[channel])
+
+
+def needs_of(channels: Iterable[str]) -> tuple[str, ...]:
+    return ("gland", *dict.fromkeys("|".join(CHANNEL_ROLES[name]) for name in channels))
+
+
+def roles_of(channels: Iterable[str]) -> tuple[str, ...]:
+    """Every role that may be read. T2w always is: the masks were drawn on it, so the others are aligned to it."""
+    roles = {role for name in channels for role in CHANNEL_ROLES[name]}
+    return ("gland", "t2", *sorted(roles), *_T1_ROLES * ("dce" in roles), *["adc"] * ("dwi" in roles))
+
+
+def sources_of(case: Case, channels: Iterable[str], units: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The role that gives each channel. A ready-made map is passed over if `units` are those of a DCE fit."""
+    fitted = {name for name, unit in (units or {}).items() if name in KINETIC and unit not in (OF_MEDIAN, AS_SUPPLIED)}
+    sources = {name: next((role for role in CHANNEL_ROLES[name] if case.has(role)), "") for name in channels}
+    return sources | dict.fromkeys(fitted if case.has("dce") else (), "dce")
+
+
+def read_exam(case: Case, settings: ExamSettings, units: Mapping[str, str] | None = None) -> GradeExam:
+    roles = set(sources_of(case, settings.channels, units).values())
+    names: list[str] = [name for name in ("t2", "t2_map", "adc", "ktrans", "kep") if name in roles]
+    names += [name for name in ("t2", "adc") if case.has(name) and name not in names]
+    ready = {name: images.read_image(case, name) for name in names}
+    echoes = images.read_image(case, "t2_echoes") if "t2_echoes" in roles else None
+    dwi = tuple(read_dwi([path for role in ("dwi", "hbv") if role in roles for path in case.paths(role)]))
+    dce = None
+    if "dce" in roles:
+        from prostatecad.cli import dce_inputs
+        from prostatecad.cli.methods.dce import inputs_of
+
+        conversion = settings.part(DceSettings)
+        dce = dce_inputs.read_exam(
+            dataclasses.replace(inputs_of(case, conversion), segments=(), gland=None), conversion
+        )
+    grid = next(one for one in (*ready.values(), echoes, *dwi, dce and dce.series) if one).grid
+    zones = images.read_zones(case, grid) if settings.zoned else None
+    return GradeExam(images.read_mask(case, "gland", grid), ready, echoes, dwi, dce, zones)
+
+
+def train_case(case: Case, settings: CaseSettings, job: Job) -> dict[str, Any]:
+    """Writes the exam's features, unless its pathology is not known well enough: then `excluded` says why."""
+    stated = [grade for grade in (case.grade, *(parse_grade(row.grade) for row in case.lesion_rows or ())) if grade]
+    worst = max((grade.high for grade in stated), default=None)
+    if not case.has("lesion") and worst != 0:
+        return {"excluded": "It has no lesion mask, and is not known to be benign."}
+    exam = read_exam(case, settings)
+    drawn = images.read_lesions(case, exam.gland.grid) if case.has("lesion") else []
+    drawn = [lesion for lesion in drawn if lesion.grade is None or lesion.grade.high > 0]
+    if not drawn and (worst or 0) > 1:
+        return {"excluded": "Pathology found ISUP >= 2 but no cancer is outlined, so no voxel is known to be normal."}
+    stack, facts = build_stack(exam, settings)
+    cancers = [(place_mask(lesion.mask, stack.volume(stack.gland), "lesion"), lesion.grade) for lesion in drawn]
+    prepare_exam(job.folder, stack, cancers, settings, zlib.crc32(case.name.encode()))
+    assumed = facts["assumed"] + ["ISUP 1 cancer that is not outlined counts as normal tissue."] * bool(
+        worst and not drawn
+    )
+    return facts | {"units": stack.units, "assumed": assumed}
+
+
+def predict_case(case: Case, settings: PredictSettings, job: Job, *, model: Path) -> dict[str, Any]:
+    file = load_model(model, METHOD)
+    trained, preparation = TwoStage.from_file(file), exam_settings(file, settings)
+    stack, facts = build_stack(read_exam(case, preparation, file.channels), preparation)
+    file.require(stack.units | {"zones": ""}, "The exam")
+    found = trained.predict(stack, preparation, settings.threshold)
+    rows, described = found.candidates.rows, found.described(trained.regions.svm.threshold if trained.regions else 1)
+    found.candidates.write(job.folder, described)
+    write_volume(stack.volume(found.painted(found.peak)), job.folder / "detection.nii.gz")
+    write_volume(stack.volume(stack.status), job.folder / "status.nii.gz")
+    for name, values in stack.channels.items():
+        write_volume(stack.volume(values).with_array(values, stack.units[name]), job.folder / f"channel_{name}.nii.gz")
+    if job.figures:
+        from prostatecad.report.figures import save_figure
+        from prostatecad.report.grade_pictures import findings_figure
+
+        grades, note = [row["grade"] for row in described], " ".join(cautions_of(file))
+        save_figure(lambda: findings_figure(stack, found, grades, note), job.folder / "overview", svg=False)
+    return {
+        "max_probability": float(np.nanmax(found.candidates.probability.array)),
+        "high_grade_score": float(found.composite.max(initial=0)) if trained.regions else None,
+        "candidates": len(rows),
+        "high_grade_candidates": sum(row["grade"] == HIGH_GRADE for row in described) if trained.regions else None,
+        "first_grade": described[0]["grade"] if rows else None,
+        **{column: rows[0][column] if rows else None for column in ("volume_ml", *POINT_COLUMNS)},
+        "threshold": settings.threshold or trained.voxels.svm.threshold,
+        "endpoint": file.endpoint,
+        "targets": [{**row, **more} for row, more in zip(rows, described, strict=True)],
+        "codes": {"status": {code.value: code.name.lower() for code in Status}},
+        "units": stack.units,
+        **facts,
+    }
+
+
+def refuse_unused(cases: Sequence[Case], settings: ExamSettings, units: Mapping[str, str] | None = None) -> None:
+    roles = {role for case in cases for role in sources_of(case, settings.channels, units).values()}
+    settings.refuse_unused(dce="dce" in roles, dwi="dwi" in roles)

@@ -1,0 +1,111 @@
+"""What both stages do with their training rows: rank, prune and eliminate features, then tune and fit an SVM."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import expit
+from sklearn.feature_selection import RFE
+from sklearn.svm import LinearSVC
+
+from prostatecad.errors import InputError
+from prostatecad.grade.model import Classifier
+from prostatecad.learning.metrics import plain_auc
+from prostatecad.learning.selection import prune_correlated, r_squared, unit_columns
+from prostatecad.learning.svm import Scaling
+from prostatecad.learning.svm_training import Trials, Tuned, fit_svm, inner_folds, tune, untuned
+
+COUNTS = (16, 8, 4, 2, 1)
+_UNVALIDATED_COUNT = 4  # where too few patients leave no inner folds
+_TUNING_ROWS = 2000
+# log2 of C, and of gamma over its usual value. Rows of a few dozen tumours cannot tell rougher models apart.
+_SMOOTH_MODELS = ((-2, 0), (-2, -2), (0, -2), (0, 0), (2, -4), (2, -2))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Sampled voxels or regions, in random order."""
+
+    table: np.ndarray
+    y: np.ndarray
+    patients: np.ndarray
+    names: Sequence[str]
+
+    @cached_property
+    def medians(self) -> np.ndarray:
+        return np.ma.median(np.ma.masked_invalid(self.table), axis=0).filled(0).astype(float)
+
+    @cached_property
+    def complete(self) -> np.ndarray:
+        return np.where(np.isfinite(self.table), self.table, self.medians)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    columns: np.ndarray
+    tuned: Tuned | None
+
+
+def sensitivity_at(specificity: float, y: np.ndarray, scores: np.ndarray) -> float:
+    return float(np.mean(scores[y] > np.quantile(scores[~y], specificity)))
+
+
+def eliminate(table: np.ndarray, y: np.ndarray) -> dict[int, np.ndarray]:
+    """For 0 and each of COUNTS, the columns that remain after pruning and recursive elimination."""
+    unit = unit_columns(Scaling.of(table)(table)) if table.size else table
+    # Student's t rises with the squared correlation with the label, so this is the order of the t-test's p-values.
+    left = prune_correlated(unit, r_squared(unit, y)) if table.size else np.arange(0)
+    found, machine = {0: left[:0]}, LinearSVC(C=0.01, dual=False, class_weight="balanced")
+    for count in COUNTS:
+        if len(left) > count:
+            rfe = RFE(machine, n_features_to_select=count, step=max((len(left) - count) // 4, 1))
+            left = left[rfe.fit(unit[:, left] * np.sqrt(len(y)), y).support_]
+        found[count] = left
+    return found
+
+
+def choose(
+    rows: Rows, free: np.ndarray, fixed: np.ndarray, *, specificity: float | None, whole_grid: bool, seed: int
+) -> Choice:
+    """Select among the `free` columns, to go with the `fixed` ones, and tune. Inner folds select for themselves.
+
+    The aim is sensitivity at `specificity`, or without one the AUC.
+    """
+    table, y = rows.complete[:_TUNING_ROWS], rows.y[:_TUNING_ROWS]
+    final = eliminate(rows.complete[:, free], rows.y)
+    if not len(final[1]) + len(fixed):
+        raise InputError("No feature varies among the training rows. Are the images blank?")
+
+    def columns(selected: dict[int, np.ndarray], count: int) -> np.ndarray:
+        return np.concatenate([fixed, free[selected[count]]])
+
+    folds = inner_folds(y, rows.patients[:_TUNING_ROWS], seed)
+    if not folds:
+        return Choice(columns(final, _UNVALIDATED_COUNT), None)
+    inner = [eliminate(table[np.ix_(train, free)], y[train]) for train, _ in folds]
+    score = partial(sensitivity_at, specificity) if specificity else plain_auc
+
+    def trials_of(count: int, points: Sequence[tuple[int, int]]) -> tuple[float, Trials]:
+        trials = Trials([table[:, columns(selected, count)] for selected in inner], y, folds, score)
+        usual = untuned(len(columns(final, count)))[1]
+        return trials.scores[trials.run((c, usual + gamma) for c, gamma in points)], trials
+
+    counts = {len(final[count]): count for count in (*COUNTS, 0) if len(columns(final, count))}
+    best = max(sorted(counts.values()), key=lambda count: trials_of(count, _SMOOTH_MODELS[:1])[0])
+    trials = trials_of(best, _SMOOTH_MODELS)[1]
+    point = tune(trials).point if whole_grid else trials.run(())
+    return Choice(columns(final, best), Tuned(point, trials.y, trials.decisions[point]))
+
+
+def fit(rows: Rows, choice: Choice, prevalence: float, specificity: float | None) -> Classifier:
+    """With a `specificity`, the threshold is set there, on the inner folds' held-out values if there are any."""
+    table, tuned = rows.complete[:, choice.columns], choice.tuned
+    svm = fit_svm(table, rows.y, tuned, prevalence=prevalence)
+    if specificity:
+        negative = tuned.decisions[~tuned.y] if tuned else svm.decision(table[~rows.y])
+        svm = dataclasses.replace(
+            svm, threshold=float(expit(svm.slope * np.quantile(negative, specificity) + svm.offset))
+        )
+    return Classifier(tuple(rows.names[column] for column in choice.columns), rows.medians[choice.columns], svm)

@@ -1,0 +1,44 @@
+"""Quantitative T2, and the intensity correction of T2-weighted images."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from prostatecad.errors import InputError
+from prostatecad.imaging.diffusion import fit_adc
+from prostatecad.imaging.itk import to_itk
+from prostatecad.imaging.volume import Volume
+
+MAX_T2_MS = 2000.0  # urine; a signal that hardly decays gives anything above
+_BIAS_VOXEL_MM = 3.0
+
+
+def fit_t2_ms(echoes: Volume) -> Volume:
+    """A mono-exponential fit to each voxel of a multi-echo series. NaN where a signal is not positive."""
+    times = np.array(echoes.acquisition.echo_times_ms or ())
+    if len(times) != echoes.frame_count or len(set(times)) < 2:
+        raise InputError(
+            f"The multi-echo T2 has {echoes.frame_count} frames and {len(set(times))} known echo times. It needs two "
+            "or more echoes, with their times in the DICOM headers or as EchoTime in a .json beside the file."
+        )
+    rate_per_ms = fit_adc(echoes.array.astype(np.float32), times)[1] * 1e-6  # the same decay, with TE for b
+    return echoes.with_array(1 / np.maximum(rate_per_ms, 1 / MAX_T2_MS), "ms")
+
+
+def standard_t2(t2_map: Volume) -> Volume:
+    """A ready-made map in ms, whether it was stored in ms or s."""
+    positive = t2_map.array[t2_map.array > 0]
+    factor = 1000 if positive.size and np.median(positive) < 5 else 1
+    return t2_map.with_array(np.minimum(t2_map.array.astype(np.float32) * factor, MAX_T2_MS), "ms")
+
+
+def without_shading(t2w: Volume) -> Volume:
+    """Divided by N4's bias field (Tustison 2010). One spline span is too stiff to follow a tumour or a zone."""
+    usable = t2w.array > 0
+    image = to_itk(t2w.with_array(np.where(usable, t2w.array, 1).astype(np.float32)))
+    mask = to_itk(t2w.with_array(usable.astype(np.uint8)))
+    steps = [max(round(_BIAS_VOXEL_MM / spacing), 1) for spacing in t2w.spacing_mm]
+    n4 = sitk.N4BiasFieldCorrectionImageFilter()
+    n4.SetMaximumNumberOfIterations([20])
+    n4.SetNumberOfThreads(1)  # sums then have one order on every machine
+    n4.Execute(sitk.Shrink(image, steps), sitk.Shrink(mask, steps))
+    return t2w.with_array(t2w.array / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image))))

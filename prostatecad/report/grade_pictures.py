@@ -1,0 +1,82 @@
+"""Figures of two-stage grading: an exam's findings, synthetic maps and FROC curves."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from prostatecad.grade.model import Findings
+from prostatecad.grade.settings import CHANNEL_TITLES, HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED
+from prostatecad.grade.stack import Stack
+from prostatecad.job import NOTICE
+from prostatecad.learning.detection import Froc
+from prostatecad.report import style
+from prostatecad.report.slices import AxialView
+
+_COLOURS = {HIGH_GRADE: style.RED, NOT_HIGH_GRADE: style.SKY, UNGRADED: style.PURPLE}
+
+
+def findings_figure(stack: Stack, found: Findings, grades: Sequence[str], note: str) -> Figure:
+    """Each channel and the probability, on the slice of the first candidate."""
+    labels, probability = found.candidates.labels.array, found.candidates.probability
+    view = AxialView(
+        stack.volume(stack.gland), stack.volume(probability.array * (labels == 1)) if grades else probability
+    )
+    count = len(stack.channels) + 1
+    columns = min(count, 4) if count != 5 else 3
+    rows = -(-count // columns)
+    figure = style.new_figure(max(2.8 * columns, 7), 2.8 * rows + 0.9)
+    panels = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for axes, name in zip(panels, [*stack.channels, next(iter(stack.channels))], strict=True):
+        _background(view, axes, stack, name)
+        axes.set_title(CHANNEL_TITLES[name])
+        for grade, colour in _COLOURS.items():
+            view.outline(axes, stack.volume(np.append(False, np.array(grades, str) == grade)[labels]), colour)
+    image = view.overlay(panels[-1], probability, cmap="viridis", vmin=0, alpha=0.8)
+    panels[-1].set_title("Probability of cancer")
+    figure.colorbar(image, ax=panels[-1], shrink=0.8)
+    lines = [panels[0].plot([], color=_COLOURS[grade], label=grade)[0] for grade in dict.fromkeys(grades)]
+    figure.legend(handles=lines, loc="outside upper center", ncols=3)
+    figure.supxlabel(textwrap.fill(f"{note} {NOTICE}", 120), fontsize=7, color=style.GREY)
+    return figure
+
+
+def maps_figure(panels: Sequence[tuple[str, Stack, np.ndarray, np.ndarray]]) -> Figure:
+    """For each title, exam, cancer mask and map from 0 to 1: the slice with most cancer, which is outlined."""
+    figure = style.new_figure(2.5 * len(panels), 2.7)
+    for axes, (title, stack, cancer, values) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+    ):
+        view = AxialView(stack.volume(stack.gland), stack.volume(cancer))
+        _background(view, axes, stack, next(iter(stack.channels)))
+        view.overlay(
+            axes, stack.volume(values), cmap="viridis", vmin=0, vmax=np.nanmax(values, initial=1e-9), alpha=0.7
+        )
+        view.outline(axes, stack.volume(cancer), style.RED)
+        axes.set_title(title, fontsize=8)
+    return figure
+
+
+def _background(view: AxialView, axes: Any, stack: Stack, channel: str) -> None:
+    view.anatomy(axes, stack.volume(np.nan_to_num(stack.channels[channel])))
+
+
+def froc_figure(curves: Mapping[str, Froc], limit: float = 6) -> Figure:
+    figure = style.new_figure(5.2, 3.8)
+    axes = figure.add_subplot(
+        xlabel="False positives per exam", ylabel="Lesion sensitivity", xlim=(0, limit), ylim=(0, 1.02)
+    )
+    for name, curve in curves.items():
+        axes.step(
+            np.append(curve.false_positives_per_exam, 1e3),
+            np.append(curve.sensitivity, curve.sensitivity[-1]),
+            where="post",
+            label=name,
+        )
+    grid = np.linspace(0, limit, 61)
+    band = np.array([next(iter(curves.values())).sensitivity_at(rate).interval for rate in grid])
+    axes.fill_between(grid, *band.T, color=style.BLUE, alpha=0.15, linewidth=0)
+    axes.legend(loc="lower right")
+    return figure
