@@ -6,7 +6,6 @@ from collections.abc import Collection
 import numpy as np
 
 from prostatecad.imaging.volume import Volume
-from prostatecad.radiomics.mesh import diameter, mesh_of
 from prostatecad.radiomics.processing import PEAK_RADIUS_MM, Region
 
 MAX_AUTOCORRELATION_BOX = 4_000_000  # voxels; the transforms take some 300 bytes for each
@@ -15,6 +14,8 @@ _PLANE_DIAMETERS = ("shape_Maximum2DDiameterSlice", "shape_Maximum2DDiameterColu
 
 def morphology(region: Region, wanted: Collection[str], pyradiomics: bool) -> dict[str, float]:
     """At least the `wanted` features, by IBSI tag, or by pyradiomics' name where there is none."""
+    from prostatecad.radiomics.mesh import diameter, mesh_of  # needs numba; Slicer's process uses `local_intensity`
+
     box = region.image.grid.box_around(region.shape)
     parts = [region.image.with_array(array).cropped(box) for array in (region.image.array, region.shape, region.inside)]
     if not pyradiomics:  # the mesh depends a little on the order of the axes
