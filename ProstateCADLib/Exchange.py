@@ -54,7 +54,14 @@ def runCommand(
 
 
 def runOnExam(
-    command: Command, roles: Inputs, inputs: Inputs, settings: Settings, folder: Path, space: Node = None
+    command: Command,
+    roles: Inputs,
+    inputs: Inputs,
+    settings: Settings,
+    folder: Path,
+    space: Node = None,
+    *,
+    figures: bool = False,
 ) -> Steps[tuple[dict[str, Any], Path]]:
     """Run a command that takes a cohort on the one exam whose nodes are given by role.
 
@@ -65,7 +72,8 @@ def runOnExam(
     for role, item in _given(roles):
         row[role] = (yield from export(item, folder / role, space)).name
     write_csv(folder / "cohort.csv", [row])
-    result = yield from runCommand(command, {**inputs, "cohort": folder / "cohort.csv"}, settings, folder, space)
+    inputs, output = {**inputs, "cohort": folder / "cohort.csv"}, folder / "out" if figures else None
+    result = yield from runCommand(command, inputs, settings, folder, space, output)
     return result, folder / "out" / _EXAM
 
 
