@@ -27,7 +27,7 @@ def _plainly(row: Mapping[str, Any]) -> tuple[str, Segments.Colour]:
 
 
 class Findings:
-    """The roles of its nodes are probability, candidates, targets, table and result."""
+    """The roles of its nodes are probability, candidates, targets, t2 targets, table and result."""
 
     def __init__(self, outputs: Outputs) -> None:
         self.outputs = outputs
@@ -57,11 +57,13 @@ class Findings:
         ]
         Segments.updateSegmentation(segmentation, segments, [colour for _, colour in styles])
         Display.showOutlines(segmentation)
-        points = outputs.node("targets", Markups.POINT_TYPES[0], "Biopsy targets")
-        points.CreateDefaultDisplayNodes()
-        positions = [[row[column] for column in targets.POINT_COLUMNS] for row in rows]
-        Markups.updatePoints(points, ((f"Target {n}", lps) for n, lps in enumerate(positions, 1)))
-        points.SetLocked(True)  # a click meant for the view must not move a target
+        own, onT2 = (
+            [[row[name] for name in names] for row in rows if names[0] in row]
+            for names in (targets.POINT_COLUMNS, targets.T2_POINT_COLUMNS)
+        )
+        self._addPoints("targets", "Biopsy targets", "Target {}", own)
+        if onT2 and onT2 != own:  # the gland moved between the series
+            self._addPoints("t2 targets", "Biopsy targets on T2", "Target {} on T2", onT2)
         shown = {
             _TITLES.get(key) or sentence(key): values.round(2) if isinstance(values, np.ndarray) else values
             for key, values in columns.items()
@@ -72,6 +74,12 @@ class Findings:
         outputs.end()
         Display.showOverlay(overlay, space)
         self.jumpTo(0)
+
+    def _addPoints(self, role: str, name: str, label: str, positions: list[list[float]]) -> None:
+        points = self.outputs.node(role, Markups.POINT_TYPES[0], name)
+        points.CreateDefaultDisplayNodes()
+        Markups.updatePoints(points, ((label.format(n), lps) for n, lps in enumerate(positions, 1)))
+        points.SetLocked(True)  # a click meant for the view must not move a target
 
     def names(self) -> list[str]:
         """Of the targets that are in the scene."""

@@ -1,5 +1,6 @@
 """Synthetic cohorts and slides for the DCE classifier's tests and benchmarks."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -38,6 +39,11 @@ def trained_on(cohort, settings):
     """The model as its file holds it."""
     file = model_of(run_study(cohort.table, settings), cohort, settings, synthetic=True)
     return DceModel.from_file(file)
+
+
+def shifted(volume, shift_mm):
+    grid = dataclasses.replace(volume.grid, origin_mm=np.add(volume.grid.origin_mm, shift_mm))
+    return dataclasses.replace(volume, grid=grid)
 
 
 def outline_distance_mm(one, other, pixel_mm):

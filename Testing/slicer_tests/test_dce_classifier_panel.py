@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import slicer
-from dce_classifier_support import lesion_section, write_slide
+from dce_classifier_support import lesion_section, shifted, write_slide
 from host.exams import moveUnder
 
 import prostatecad
@@ -82,6 +82,15 @@ def test_a_model_gives_the_command_lines_map_segments_and_targets(host, panel, t
     host.type(panel.form["threshold"].widget, "1")
     assert host.apply(panel) == "Done."
     assert panel.results.summary.text.startswith("No region") and not segmentNames(outputs.get("candidates"))
+
+
+def test_targets_are_also_placed_on_a_t2_taken_before_the_gland_moved(host, panel, trained):
+    exam = synthetic_exam(0, SyntheticSettings(sequences=("t2", "dce"), misalignment_mm=0))
+    nodes = {"dce": addVolume(shifted(exam.images["dce"], (3, -3, 0)), "dce"), "t2": addVolume(exam.images["t2"], "t2")}
+    nodes |= {role: addVolume(exam.masks[role], role, labels=True) for role in ("gland", "zones")}
+    panel.logic.predict(trained[0], **nodes)
+    own, onT2 = (np.array(readPoints(panel.logic.findings.outputs.get(role))) for role in ("targets", "t2 targets"))
+    assert len(own) and np.abs(own - onT2 - (3, -3, 0)).max() < 1
 
 
 def test_what_is_wrong_is_said(host, panel, trained, tmp_path):

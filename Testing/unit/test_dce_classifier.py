@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from dce_classifier_support import cohort_of, exam_of, trained_on
+from dce_classifier_support import cohort_of, exam_of, shifted, trained_on
 
 from prostatecad.dce.aif import PARKER, parker_aif
 from prostatecad.dce.classifier import study as studies
@@ -19,10 +19,13 @@ from prostatecad.dce.classifier.tiles import tiles_at
 from prostatecad.dce.classifier.truth import Truth, patient_tiles
 from prostatecad.dce.exam import DceExam
 from prostatecad.errors import InputError
+from prostatecad.imaging.masks import dice, place_mask
 from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.learning.metrics import auc, compare, plain_auc
+from prostatecad.phantom.cohort import synthetic_exam
 from prostatecad.phantom.dce import dce_phantom
 from prostatecad.phantom.dce_tiles import best_auc, tiled_exam
+from prostatecad.phantom.settings import SyntheticSettings
 
 QUICK = TrainSettings(compare=False, folds=3, aif="parker", jobs=1)
 
@@ -161,6 +164,20 @@ def test_a_tile_is_4_7_mm_wide_and_keeps_to_its_zone(pelvis):
     tiles = tiles_at(gland, centres, 4.7, None)
     assert tiles.weights.max() == pytest.approx(1.5**2 / 4.7**2) and tiles.weights.shape[1] == len(centres)
     assert tiles.weights.sum(axis=1).max() == pytest.approx(1)
+
+
+def test_masks_and_adc_follow_a_gland_that_moved_unless_drawn_on_the_dce():
+    made = synthetic_exam(0, SyntheticSettings(sequences=("t2", "adc", "dce"), frames=16, misalignment_mm=0))
+    images, mask = made.images, made.masks["gland"]
+    still = gland_of(ClassifierExam(DceExam(images["dce"], mask), adc=images["adc"]), QUICK)
+    series = shifted(images["dce"], (3, 3, 0))
+    moved = gland_of(
+        ClassifierExam(DceExam(series, mask), None, shifted(images["adc"], (-3, 0, 0)), images["t2"]), QUICK
+    )
+    true, found = still.curves.mask, moved.curves.mask
+    assert dice(found, true) > 0.95 > dice(place_mask(mask, series, "gland"), true)
+    assert np.corrcoef(still.adc[found[true]], moved.adc[true[found]])[0, 1] > 0.9
+    assert np.array_equal(moved.placement.place(series.with_array(true), "gland"), true)
 
 
 def test_masks_that_do_not_fit_are_refused(pelvis):

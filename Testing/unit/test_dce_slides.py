@@ -5,14 +5,14 @@ import json
 
 import numpy as np
 import pytest
-from dce_classifier_support import lesion_section, outline_distance_mm, write_slide
+import SimpleITK as sitk
+from dce_classifier_support import lesion_section, outline_distance_mm, shifted, write_slide
 from PIL import Image
 from scipy import ndimage
 
 from prostatecad import read_volume
 from prostatecad.cohort import slide_files
 from prostatecad.cohort.slide_files import read_slides
-from prostatecad.dce.classifier.gland import Placement
 from prostatecad.dce.classifier.slides import UNGRADED, map_slides
 from prostatecad.errors import InputError
 from prostatecad.imaging.files import write_volume
@@ -47,12 +47,6 @@ def sheet(tmp_path, cut):
     return write
 
 
-def shifted(volume, shift_mm):
-    return dataclasses.replace(
-        volume, grid=dataclasses.replace(volume.grid, origin_mm=np.add(volume.grid.origin_mm, shift_mm))
-    )
-
-
 def test_outlines_reach_the_t2_and_a_displaced_dce(exam, cut, sheet, cli, tmp_path):
     t2, shift = exam.images["t2"], (3.0, -4.5, 0)
     backwards = Grid.from_affine(
@@ -85,13 +79,14 @@ def test_outlines_reach_the_t2_and_a_displaced_dce(exam, cut, sheet, cli, tmp_pa
         assert np.linalg.norm(centre(folder, "lesion_dce") - centre(folder, "lesion") - shift[:2]) < 1.5
 
 
-def test_a_mask_drawn_on_the_dce_is_not_moved_with_the_t2():
-    exam = synthetic_exam(0, SyntheticSettings(sequences=("t2", "dce"), frames=16, misalignment_mm=0))
-    series, gland = shifted(exam.images["dce"], (3, 3, 0)), exam.masks["gland"]
-    placement = Placement.of(series, exam.images["t2"], gland)
-    true = place_mask(shifted(gland, (3, 3, 0)), series, "gland")
-    assert dice(placement.place(gland, "gland"), true) > 0.95 > dice(place_mask(gland, series, "gland"), true)
-    assert np.array_equal(placement.place(series.with_array(true), "gland"), true)
+def test_a_lone_slide_never_falls_between_thicker_slices(exam, sheet):
+    mapped = map_slides(read_slides(sheet()), exam.images["t2"], exam.masks["gland"])
+    series, tumour = exam.images["dce"], mapped.truth.tumours[UNGRADED]
+    thick = dataclasses.replace(series, grid=dataclasses.replace(series.grid, spacing_mm=(1.5, 1.5, 5.0)))
+    for offset_mm in np.arange(0, 5, 0.5):
+        image = shifted(thick, (0, 0, offset_mm))
+        areas = place_mask(mapped.slab(tumour, image), image, "tumour", transform=sitk.Transform()).sum(axis=(1, 2))
+        assert np.count_nonzero(areas) in (1, 2) and areas.max() == pytest.approx(tumour.array.sum(), rel=0.2)
 
 
 def test_every_form_of_outline_gives_the_same_tumour(cut, sheet, tmp_path):
@@ -106,6 +101,9 @@ def test_every_form_of_outline_gives_the_same_tumour(cut, sheet, tmp_path):
         assert dice(slide.tumours[Grade(3, 3)], tumour) > 0.98
     names = {"Tumour 2": [UNGRADED], "Tumor: 4+4": [Grade(4, 4)], "HGPIN": [], "Stroma": []}
     assert {name: list(read_slides(sheet(name))[0].tumours) for name in names} == names
+    listed, outlines = sheet(), tmp_path / "slide.geojson"
+    outlines.write_text(outlines.read_text().replace('"properties": {', '"properties": {"name": "3+4", '))
+    assert list(read_slides(listed)[0].tumours) == [Grade(2, 2)]
     assert dice(read_slides(sheet("Prostate"))[0].tissue, tumour) > 0.99
 
 

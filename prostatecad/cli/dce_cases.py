@@ -49,7 +49,7 @@ def read_classifier_exam(case: Case, conversion: DceSettings, *, register: bool)
 
 def tile_case(case: Case, settings: TileSettings, job: Job, *, cap: int) -> dict[str, Any]:
     """Writes TILES_FILE, unless the case's pathology is not known well enough: then `excluded` says why."""
-    endpoint, slides, examined = ENDPOINTS[settings.endpoint], [], None
+    endpoint, mapped = ENDPOINTS[settings.endpoint], None
     stated = [grade for grade in (case.grade, *(parse_grade(r.grade) for r in case.lesion_rows or ())) if grade]
     if case.has(SLIDES):
         from prostatecad.cohort.slide_files import read_slides
@@ -57,7 +57,6 @@ def tile_case(case: Case, settings: TileSettings, job: Job, *, cap: int) -> dict
         t2 = images.read_image(case, "t2")
         mapped = map_slides(read_slides(case.path(SLIDES)), t2, images.read_mask(case, "gland", t2.grid))
         drawn: list[tuple[Grade | None, Any]] = list(mapped.truth.tumours.items())
-        slides, examined = mapped.rows(), mapped.truth.tissue
     elif case.has("lesion"):
         drawn = [(lesion.grade, lesion.mask) for lesion in images.read_lesions(case)]
     elif not stated:
@@ -67,12 +66,16 @@ def tile_case(case: Case, settings: TileSettings, job: Job, *, cap: int) -> dict
     if endpoint.name != "cancer" and any(grade in (None, UNGRADED) for grade, _ in drawn):
         raise InputError(f"A lesion has no grade, which {endpoint.description} needs. Grade it in lesions.csv.")
     tumours = tuple(mask for grade, mask in drawn if endpoint.label(grade or UNGRADED))
-    if not tumours and examined is None and any(endpoint.label(grade) for grade in stated):
+    if not tumours and mapped is None and any(endpoint.label(grade) for grade in stated):
         return {"excluded": f"Pathology found {endpoint.description} but none is outlined, so no tile is known normal."}
     exam = read_classifier_exam(case, settings.for_maps(), register=settings.register)
-    patient_tiles(exam, Truth(tumours, examined), settings, cap).save(job.folder / TILES_FILE)
+    truth = Truth(tumours)
+    if mapped:
+        examined, *slabs = (mapped.slab(mask, exam.dce.series) for mask in (mapped.truth.tissue, *tumours))
+        truth = Truth(tuple(slabs), examined)
+    patient_tiles(exam, truth, settings, cap).save(job.folder / TILES_FILE)
     ungraded = any(grade is None for grade, _ in drawn)
-    return {"slides": slides, "assumed": ["A lesion that has no grade is cancer."] * ungraded}
+    return {"slides": mapped.rows() if mapped else [], "assumed": ["A lesion that has no grade is cancer."] * ungraded}
 
 
 def predict_case(case: Case, settings: PredictSettings, job: Job, *, model: Path) -> dict[str, Any]:

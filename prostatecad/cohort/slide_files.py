@@ -29,6 +29,7 @@ MAX_OUTLINE_BYTES = 100_000_000
 _WORKING_PIXELS = 600  # along the longer side: about 0.1 mm each
 _TISSUE = re.compile(rf"{ROLE_NAMES['gland']}|tissue|capsule|section", re.IGNORECASE)
 _TUMOUR = re.compile(r"tumou?r|cancer|(?:adeno)?carcinoma|lesion|malignant|positive|\bpca\b", re.IGNORECASE)
+_GRADED = re.compile(r"\d ?\+ ?\d|isup|gleason|grade", re.IGNORECASE)
 _OTHER = re.compile(r"stroma|urethra|other|ignore\*?|region\*?|.*zone|pz|tz|seminal.*|immune cells", re.IGNORECASE)
 
 
@@ -153,14 +154,20 @@ def _annotations(path: Path, size: np.ndarray, shape: tuple[int, ...]) -> Iterat
                         "in a column called downsample."
                     )
                 mask ^= fill_polygon(ring[:, ::-1] * shape - 0.5, shape)
-            kind = facts.get("classification") or {}
-            yield str((kind if isinstance(kind, str) else kind.get("name")) or facts.get("name") or "").strip(), mask
+            yield _name_of(facts), mask
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"{path.name} does not exist.") from None
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
         raise InputError(f"{path.name} is not GeoJSON. Export the annotations again.") from None
+
+
+def _name_of(properties: dict[str, Any]) -> str:
+    """QuPath gives an annotation a class and a name. A name that is a grade says more than the class."""
+    kind, name = properties.get("classification") or {}, str(properties.get("name") or "")
+    kind = str(kind if isinstance(kind, str) else kind.get("name") or "")
+    return (name if _GRADED.search(name) else kind or name).strip()
 
 
 def _mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:

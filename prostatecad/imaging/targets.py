@@ -14,6 +14,8 @@ from prostatecad.tables import write_csv
 
 PROBABILITY_FILE, CANDIDATES_FILE, TARGETS_FILE = "probability.nii.gz", "candidates.nii.gz", "targets.csv"
 POINT_COLUMNS = ("target_l_mm", "target_p_mm", "target_s_mm")
+T2_POINT_COLUMNS = tuple(f"t2_{column}" for column in POINT_COLUMNS)
+"""For a map on another series: the same point on the T2 image, on which biopsies are planned."""
 _COLUMNS = ("candidate", "peak_probability", "mean_probability", "volume_ml", *POINT_COLUMNS)
 _NEEDLE_ERROR_MM = 2.0
 _MAX_CANDIDATES = 255

@@ -27,7 +27,8 @@ def run(inputs: SlideInputs, settings: Settings, job: Job) -> dict[str, Any]:
         drawn = read_mask(inputs.dce_gland, "gland", series.grid) if inputs.dce_gland else None
         carried, step = on_dce(mapped, series, drawn)
         truths["_dce"] = carried, series
-        summary.append(f"On the DCE series the Dice is {step['dice']:.3f}.")
+        checked = "" if drawn else " That is no check of the step: give --dce-gland for one."
+        summary.append(f"On the DCE series the Dice is {step['dice']:.3f}.{checked}")
     for suffix, (truth, image) in truths.items():
         for name, volume in (("lesion", truth.labels()), ("examined", truth.tissue)):
             write_volume(on_own_axes(volume, image.grid), job.folder / f"{name}{suffix}.nii.gz")

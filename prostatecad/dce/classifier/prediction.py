@@ -15,7 +15,7 @@ from prostatecad.dce.conversion import concentration_of
 from prostatecad.dce.settings import DceSettings
 from prostatecad.errors import InputError
 from prostatecad.imaging.diffusion import ADC_UNIT
-from prostatecad.imaging.targets import POINT_COLUMNS, Candidates, find_candidates
+from prostatecad.imaging.targets import POINT_COLUMNS, T2_POINT_COLUMNS, Candidates, find_candidates
 from prostatecad.imaging.volume import Volume
 
 _COARSER = 1.5  # frames this many times longer than the model's miss part of the upslope
@@ -107,14 +107,14 @@ def predict(exam: ClassifierExam, model: DceModel, settings: PredictSettings | N
 
 
 def _described(row: dict[str, Any], voxels: np.ndarray, gland: Gland) -> dict[str, Any]:
-    """The candidate's main zone, and its target on the T2 image, on which biopsies are planned."""
+    """The candidate's main zone, and its target on the T2 image."""
     described: dict[str, Any] = {}
     if code := np.bincount(gland.zone[voxels]).argmax():
         described["zone"] = list(ZONES)[code]
     if gland.placement.t2 is not None:
         point, transform = [row[column] for column in POINT_COLUMNS], gland.placement.alignment.transform
         on_t2 = point if transform is None else transform.TransformPoint(point)
-        described |= {f"t2_{column}": value for column, value in zip(POINT_COLUMNS, on_t2, strict=True)}
+        described |= dict(zip(T2_POINT_COLUMNS, on_t2, strict=True))
     return described
 
 

@@ -10,13 +10,14 @@ from prostatecad.dce.classifier.section import Picture, SectionFit, register_sec
 from prostatecad.errors import InputError
 from prostatecad.imaging.masks import dice, place_mask
 from prostatecad.imaging.register import Kind, register
-from prostatecad.imaging.volume import Volume
+from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.learning.grades import Grade
 
 UNGRADED = Grade(1, 5)
 MIN_AFFINE_DICE = 0.8  # a B-spline can force any outline onto any other, so the step before it is the test
 _MIN_GLAND_MM2 = 50.0
 _WORKING_MM = 1.0
+_SUBSLICES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,16 @@ class MappedSlides:
     slides: list[Slide]
     fits: list[SectionFit]
     slices: list[int]  # canonical
+
+    def slab(self, mask: Volume, series: Volume) -> Volume:
+        """A mask of the slides, made as thick as the series' slices so that it cannot fall between two of them."""
+        own_mm, slices = self.t2.spacing_mm[2], np.unique(self.slices)
+        at = np.arange(slices[0] - 2, slices[-1] + 2.01, 1 / _SUBSLICES)
+        away = np.abs(at[:, None] - slices)
+        near = away.min(axis=1) <= (max(series.canonical().spacing_mm[2] / own_mm, 1) + 1 / _SUBSLICES) / 2
+        array = mask.array[slices[away.argmin(axis=1)]] & near[:, None, None]
+        spacing, origin = (*self.t2.spacing_mm[:2], own_mm / _SUBSLICES), tuple(self.t2.grid.to_lps((at[0], 0, 0)))
+        return Volume(array, Grid(array.shape, spacing, origin, self.t2.grid.direction))
 
     def rows(self) -> list[dict[str, Any]]:
         pixel_cm2 = self.t2.spacing_mm[0] * self.t2.spacing_mm[1] / 100
@@ -138,14 +149,13 @@ def on_dce(mapped: MappedSlides, series: Volume, dce_gland: Volume | None) -> tu
                 transform, best = found, record[f"dice_{kind}"]
 
     def carried(mask: Volume) -> Volume:
-        return image.with_array(place_mask(mask, image, "slide", transform=transform), "")
+        return image.with_array(place_mask(mapped.slab(mask, series), image, "slide", transform=transform), "")
 
     truth = SlideTruth(
         {grade: carried(mask) for grade, mask in mapped.truth.tumours.items()}, carried(mapped.truth.tissue)
     )
     if dce_gland is None:
-        sliced = mapped.gland.array & mapped.truth.tissue.array.any(axis=(1, 2), keepdims=True)
-        best = dice(truth.tissue.array, carried(mapped.gland.with_array(sliced)).array)
+        best = dice(truth.tissue.array, carried(mapped.gland).array)
     return truth, {**record, "dice": best, "dice_is_independent": dce_gland is not None}
 
 
