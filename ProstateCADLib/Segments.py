@@ -13,7 +13,7 @@ import vtk
 import prostatecad
 from prostatecad.errors import InputError
 from prostatecad.imaging.volume import Volume
-from ProstateCADLib.Geometry import Node, imageOfVolume, transformBetween, transformed, volumeOfImage
+from ProstateCADLib.Geometry import Node, imageOfVolume, proxyOf, transformBetween, transformed, volumeOfImage
 from ProstateCADLib.Volumes import readVolume
 
 if TYPE_CHECKING:
@@ -139,3 +139,12 @@ def addSegmentation(segments: Sequence[Segment], name: str, colours: Sequence[Co
     node = slicer.mrmlScene.AddNewNodeByClass(MASK_TYPES[0], name)
     updateSegmentation(node, segments, colours)
     return node
+
+
+def openSegmentEditor(mask: Mask, image: Node) -> None:
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.modules.segmenteditor.widgetRepresentation().self().editor
+    editor.setSegmentationNode(mask.node)
+    editor.setSourceVolumeNode(proxyOf(image))
+    if mask.segmentID:
+        editor.setCurrentSegmentID(mask.segmentID)

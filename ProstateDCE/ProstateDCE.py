@@ -33,4 +33,6 @@ class ProstateDCEWidget(ModuleWidget):
         from ProstateDCELib.MapsPanel import MapsPanel
         from ProstateDCELib.SlidesPanel import SlidesPanel
 
-        return [MapsPanel, ClassifierPanel, SlidesPanel]
+        from ProstateCADLib.CohortPanel import cohortPanel
+
+        return [MapsPanel, ClassifierPanel, SlidesPanel, cohortPanel("dce")]

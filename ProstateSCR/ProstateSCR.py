@@ -30,5 +30,8 @@ class ProstateSCRWidget(ModuleWidget):
 
     def panelClasses(self) -> list[type]:
         from ProstateSCRLib.AnalyzePanel import AnalyzePanel
+        from ProstateSCRLib.ModelPanel import ModelPanel
 
-        return [AnalyzePanel]
+        from ProstateCADLib.CohortPanel import cohortPanel
+
+        return [AnalyzePanel, ModelPanel, cohortPanel("scr")]

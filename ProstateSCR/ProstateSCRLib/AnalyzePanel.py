@@ -18,7 +18,7 @@ from ProstateCADLib import Display, Markups
 from ProstateCADLib.Fields import SliderField
 from ProstateCADLib.NodeFields import MaskField, NodeField, PointsField
 from ProstateCADLib.Panel import Panel
-from ProstateCADLib.Segments import Mask
+from ProstateCADLib.Segments import Mask, openSegmentEditor
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
 from ProstateSCRLib import Guesses, Handover
@@ -67,7 +67,6 @@ class AnalyzePanel(Panel):
         self.form.addRest(ui.advanced, ScrSettings, without=("seed", "candidate"))
         add(ui.advanced, "output", "Save files to", folder=True)
         ui.run.layout().addWidget(self.runBar.widget)
-        ui.model.visible = False
         self.connect(ui.drawGland, "clicked()", self._onDrawGland)
         self.connect(ui.segmentGland, "clicked()", self._onSegmentGland)
         self.connect(ui.editLesion, "clicked()", self._onEditLesion)
@@ -230,10 +229,10 @@ class AnalyzePanel(Panel):
     def _onDrawGland(self) -> None:
         gland = Handover.editableGland(self.form["gland"].value, self._image())
         self.form["gland"].set(gland)
-        Handover.openSegmentEditor(gland, self._image())
+        openSegmentEditor(gland, self._image())
 
     def _onSegmentGland(self) -> None:
         self.form["gland"].set(Handover.openAutoSegmentation(self.form["t2"].value))
 
     def _onEditLesion(self) -> None:
-        Handover.openSegmentEditor(Mask(self.logic.tumour.outlines.node, "lesion"), self._image())
+        openSegmentEditor(Mask(self.logic.tumour.outlines.node, "lesion"), self._image())

@@ -23,15 +23,6 @@ def editableGland(gland: Mask | None, image: Node) -> Mask:
     return Mask(node, node.GetSegmentation().AddEmptySegment("", "Prostate"))
 
 
-def openSegmentEditor(mask: Mask, image: Node) -> None:
-    slicer.util.selectModule("SegmentEditor")
-    editor = slicer.modules.segmenteditor.widgetRepresentation().self().editor
-    editor.setSegmentationNode(mask.node)
-    editor.setSourceVolumeNode(proxyOf(image))
-    if mask.segmentID:
-        editor.setCurrentSegmentID(mask.segmentID)
-
-
 def hasAutoSegmentation() -> bool:
     return hasattr(slicer.modules, AUTO_MODULE.lower())
 

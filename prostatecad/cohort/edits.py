@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from prostatecad.cohort.clinical import match_patients
-from prostatecad.cohort.manifest import Cohort, id_column, path_columns
+from prostatecad.cohort.manifest import Cohort, find_grade_column, id_column, path_columns
 from prostatecad.cohort.roles import FORMAT_VERSION, IMAGE_ROLES, ROLES, column_of, role_of_column
 from prostatecad.cohort.sheet import read_sheet
 from prostatecad.errors import InputError
@@ -71,7 +71,7 @@ def write_rows(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> 
 
 
 def read_rows(path: Path) -> list[Row]:
-    sheet = read_sheet(path, ["patient", "label", *ROLES])
+    sheet = read_sheet(path, ["patient"])
     identity = id_column(sheet, path.name)
     columns = ["patient" if column == identity else column for column in sheet.columns]
     return [dict(zip(columns, row, strict=True)) for row in sheet.rows]
@@ -113,12 +113,14 @@ def merged(base: Sequence[Row], current: Sequence[Row], fresh: Sequence[Row], se
     return [{column: text for column, text in row.items() if column not in deleted} for row in rows], changes
 
 
-def set_files(cohort: Cohort, changes: Mapping[int, Mapping[str, Sequence[Path]]]) -> None:
-    """Give some roles of some cases, by index, other files or none. All else in the file keeps its text."""
+def set_files(
+    cohort: Cohort, changes: Mapping[int, Mapping[str, Sequence[Path]]], grades: Mapping[int, str] | None = None
+) -> None:
+    """Give cases, by index, other files for some roles, or another grade. All else in the file keeps its text."""
     if cohort.file.suffix.lower() != ".csv":
         raise InputError(f"{cohort.file.name} cannot be edited here. Save it as CSV, and open that.")
     sheet, folder = cohort.sheet, cohort.file.parent
-    held = path_columns(sheet, folder, id_column(sheet, cohort.file.name))
+    held = path_columns(sheet, folder, cohort.id_column)
     explicit = bool(set(held.values()) & set(IMAGE_ROLES))
     header = [f"{c} in sheet" if role_of_column(c) == c and c not in held else c for c in sheet.columns]
     columns = {role: [column for column in held if held[column] == role] for role in ROLES}
@@ -130,4 +132,6 @@ def set_files(cohort: Cohort, changes: Mapping[int, Mapping[str, Sequence[Path]]
                 columns[role].append(next(c for n in range(99) if (c := column_of(role, n)) not in columns[role]))
             cells = [relative_cell(path, folder) for path in paths]
             row |= dict(zip(columns[role], cells + [""] * len(columns[role]), strict=False))
+    for index, grade in (grades or {}).items():
+        rows[index][find_grade_column(sheet) or "grade"] = grade
     write_rows(cohort.file, rows, header)

@@ -1,5 +1,6 @@
 """A case's images, masks and graded lesions. Each comes on its own grid: bring masks over with `place_mask`."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ class Lesion:
     mask: Volume  # boolean, and never empty
     grade: Grade | None  # None if nothing says what it is; Grade(0, 0) if benign
     pathology: str  # as typed, such as "3+4" or "BPH"
+    graded_by_name: bool = False
 
     @property
     def volume_ml(self) -> float:
@@ -77,17 +79,17 @@ def read_lesions(case: Case, reference: Grid | None = None) -> list[Lesion]:
     The grade is the first of: one in brackets in the segment's name, as in "Lesion 1 [3+4]"; the row of lesions.csv;
     for a lone segment or a binary mask, the case's own grade; without lesions.csv, a label map's value as ISUP grade.
     """
-    case.path("lesion")
     drawn = [
         (segment, _is_label_map(path, segment))
-        for path in case.paths("lesion")
+        for path in case.paths("lesion") or [case.path("lesion")]
         for segment in read_masks.read_segments(path, reference)
     ]
     drawn = [(s, plain) for s, plain in drawn if s.mask.array.any() and (plain or not _is_anatomy(s, case))]
     lesions = []
     for segment, plain in drawn:
-        if named := _graded_by_name(segment):
-            lesions.append(named)
+        name, pathology = graded_name(segment.name)
+        if pathology:
+            lesions.append(Lesion(name, segment.mask, parse_grade(pathology), pathology, graded_by_name=True))
         elif row := _row_of(segment, case.lesion_rows or (), [other for other, _ in drawn]):
             lesions.append(Lesion(segment.name, segment.mask, parse_grade(row.grade), row.pathology))
         else:
@@ -104,18 +106,23 @@ def _is_label_map(path: Path, segment: Segment) -> bool:
 
 
 def _is_anatomy(segment: Segment, case: Case) -> bool:
-    name = segment.name.strip()
-    listed = any(row.label.casefold() == name.casefold() for row in case.lesion_rows or ())
-    lesion = re.fullmatch(read_masks.ROLE_NAMES["lesion"], name, re.IGNORECASE) or _GRADE_IN_NAME.fullmatch(name)
-    return not listed and not lesion and _ANATOMY.fullmatch(name) is not None
+    listed = any(row.label.casefold() == segment.name.strip().casefold() for row in case.lesion_rows or ())
+    return not listed and not is_lesion_name(segment.name)
 
 
-def _graded_by_name(segment: Segment) -> Lesion | None:
-    found = _GRADE_IN_NAME.fullmatch(segment.name.strip())
-    try:
-        return Lesion(found[1], segment.mask, parse_grade(found[2]), found[2]) if found else None
-    except InputError:  # the brackets hold something else
-        return None
+def is_lesion_name(name: str) -> bool:
+    """Among named segments, all are lesions but those named like a part of the body."""
+    called_so = re.fullmatch(read_masks.ROLE_NAMES["lesion"], name, re.IGNORECASE) or graded_name(name)[1]
+    return bool(called_so) or not _ANATOMY.fullmatch(name.strip())
+
+
+def graded_name(name: str) -> tuple[str, str]:
+    """("Lesion 1", "3+4") of "Lesion 1 [3+4]". The pathology is "?" if unknown, and blank if the name has none."""
+    if found := _GRADE_IN_NAME.fullmatch(name.strip()):
+        with contextlib.suppress(InputError):  # the brackets may hold something else
+            parse_grade(found[2])
+            return found[1], found[2]
+    return name, ""
 
 
 def _row_of(segment: Segment, rows: tuple[LesionRow, ...], segments: list[Segment]) -> LesionRow | None:

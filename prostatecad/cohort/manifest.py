@@ -45,6 +45,7 @@ class Cohort:
     sheet: Sheet
     cases: list[Case]
     synthetic: bool
+    id_column: str = "patient"
 
     @property
     def assumed(self) -> list[str]:
@@ -121,7 +122,9 @@ def read_cohort(path: str | Path, *, grade_column: str | None = None) -> Cohort:
         )
         for key, name, own, row, grade in zip(keys, folder_names(keys), files, sheet.rows, grades, strict=True)
     ]
-    return Cohort(file, sheet, cases, bool(sheet.find("synthetic")) and any(clinical.flags(sheet, "synthetic")))
+    return Cohort(
+        file, sheet, cases, bool(sheet.find("synthetic")) and any(clinical.flags(sheet, "synthetic")), identity
+    )
 
 
 def id_column(sheet: Sheet, name: str) -> str:

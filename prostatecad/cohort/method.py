@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from prostatecad.cohort.case import Case
 
 Needs = tuple[str, ...]
-"""Each entry is a role, or roles such as "adc|dwi" of which one will do. "grade" stands for any source of a grade."""
+"""Each entry is a role, or several such as "adc|dwi" of which one will do.
+
+"grade" stands for any source of a grade, "benign" for a benign patient, and any other word for a filled-in column.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +41,14 @@ def lacking(case: "Case", needs: Needs) -> str:
         for need in needs
         if not any(_has(case, role) for role in need.split("|"))
     ]
-    return f"lacks {', and '.join(missing)}" if missing else ""
+    return f"lacks {', '.join(missing)}" if missing else ""
 
 
 def _has(case: "Case", role: str) -> bool:
+    if role == "benign":
+        return case.stated_grade == "benign"
     if role != "grade":
-        return case.has(role)
+        return case.has(role) if role in ROLES else any(text for c, text in case.values.items() if c.casefold() == role)
     if case.stated_grade or any(row.grade for row in case.lesion_rows or ()):
         return True
     return case.has("lesion") and (case.lesion_rows is None or ".seg." in case.path("lesion").name)

@@ -11,6 +11,7 @@ from prostatecad.imaging.read_masks import read_segments
 from prostatecad.imaging.volume import Grid, Volume
 
 ZONE_NAMES = {1: r"periph|(?<![a-z])pz(?![a-z])", 2: r"transition|central|(?<![a-z])(tz|cg)(?![a-z])"}
+_LESION = re.compile(r"lesion|tumou?r|cancer|\[.+\]", re.IGNORECASE)  # as in "Left PZ [3+4]"
 
 
 def read_zones(path: Path, reference: Grid | None = None) -> Volume:
@@ -20,7 +21,7 @@ def read_zones(path: Path, reference: Grid | None = None) -> Volume:
         (code, segment)
         for segment in segments
         for code, pattern in ZONE_NAMES.items()
-        if re.search(pattern, segment.name, re.IGNORECASE)
+        if re.search(pattern, segment.name, re.IGNORECASE) and not _LESION.search(segment.name)
     ]
     if not named or len({id(segment) for _, segment in named}) < len(named):  # as in a label map called pz_tz
         named = [(segment.label, segment) for segment in segments if segment.label in (1, 2)]

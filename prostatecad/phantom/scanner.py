@@ -61,7 +61,7 @@ def _diffusion(body: Anatomy, settings: SyntheticSettings, random: np.random.Gen
     grid = grid_for("dwi", settings.size)
     m0, t1_ms, t2_ms, adc = _moved(body, ("m0", "t1_ms", "t2_ms", "adc"), grid, settings, random)
     gain = 0.1 * random.lognormal(0, 0.25)
-    s0 = gain * m0 * np.exp(-60 / t2_ms) * np.clip((t1_ms - 250) / 1000, 0.1, 1)  # fat is suppressed
+    s0 = gain * m0 * np.exp(-60 / t2_ms) * _fat_suppression(t1_ms)
     signal = np.stack([dwi_signal(s0, adc, b) for b in (*B_VALUES, HIGH_B)])
     array = with_rician_noise(signal, gain * 70 * settings.noise, random)
     facts: dict[str, Any] = {"tr_ms": 3000.0, "flip_angle_deg": 90.0}
@@ -75,6 +75,7 @@ def _diffusion(body: Anatomy, settings: SyntheticSettings, random: np.random.Gen
 def _dce(body: Anatomy, settings: SyntheticSettings, random: np.random.Generator) -> list[Volume]:
     grid = grid_for("dce", settings.size)
     m0, t1_ms, ktrans, ve, vp = _moved(body, ("m0", "t1_ms", "ktrans_per_min", "ve", "vp"), grid, settings, random)
+    m0 *= _fat_suppression(t1_ms)
     times = np.arange(settings.frames) * settings.frame_s
     parker = parker_aif(times[-1], HAEMATOCRIT).shifted(max(3 * settings.frame_s, 20) + random.uniform(0, 10))
     aif = Aif(parker.times_s, parker.plasma_mm * random.lognormal(0, 0.1))
@@ -100,6 +101,10 @@ def _pet(body: Anatomy, settings: SyntheticSettings, random: np.random.Generator
     blurred = ndimage.gaussian_filter(counted, _PET_FWHM_MM / 2.355 / np.array(grid.spacing_mm[::-1]))
     facts = Acquisition(modality="PT", description="synthetic PSMA PET AC")
     return [Volume(np.maximum(blurred, 0).astype(np.float32), grid, "SUV", facts)]
+
+
+def _fat_suppression(t1_ms: np.ndarray) -> np.ndarray:
+    return np.clip((t1_ms - 250) / 1000, 0.1, 1)
 
 
 def _moved(

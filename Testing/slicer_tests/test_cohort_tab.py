@@ -1,0 +1,209 @@
+"""The Cohort tab and ProstateSCR's Model tab, driven by clicks."""
+
+import csv
+import shutil
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+import slicer
+from host.pythonqt import unwrap
+
+from prostatecad.cli.main import main
+from prostatecad.cohort import images
+from prostatecad.cohort.manifest import read_cohort
+from prostatecad.imaging.masks import Segment
+from prostatecad.phantom.cohort import write_cohort
+from prostatecad.phantom.settings import SyntheticSettings
+from ProstateCADLib.Segments import Mask, segmentNames, setSegment
+from ProstateCADLib.Volumes import readVolume
+
+
+@pytest.fixture(scope="module")
+def exports(tmp_path_factory):
+    return write_cohort(
+        tmp_path_factory.mktemp("exports"), SyntheticSettings(patients=8, sequences=("t2", "adc", "hbv"))
+    ).parent
+
+
+@pytest.fixture
+def panel(host, monkeypatch):
+    editor = SimpleNamespace(
+        editor=mock.Mock(spec=["setSegmentationNode", "setSourceVolumeNode", "setCurrentSegmentID"])
+    )
+    module = SimpleNamespace(widgetRepresentation=lambda: SimpleNamespace(self=lambda: editor))
+    monkeypatch.setattr(slicer.modules, "segmenteditor", module, raising=False)
+    return host.open("ProstateSCR").panels["Cohort"]
+
+
+@pytest.fixture
+def study(host, panel, exports, tmp_path):
+    """A scanned cohort that the tab shows."""
+    assert main(["cohort", "scan", str(exports), "-o", str(tmp_path / "study")]) == 0
+    host.type(panel.form["cohort"].widget, tmp_path / "study")
+    return tmp_path / "study"
+
+
+def cell(panel, row, role):
+    return row, panel.grid.table.columnCount - len(panel.grid.roles) + panel.grid.roles.index(role)
+
+
+def openCase(host, panel, row=0):
+    panel.grid.table.setCurrentCell(row, 0)
+    host.click(panel.caseBar.applyButton)
+    host.waitUntil(lambda: not panel.caseBar.busy)
+    assert "is open" in panel.caseBar.message.text
+
+
+def paint(panel, segmentID, corner=(8, 30, 30)):
+    """What a stroke in the Segment Editor does. Returns its volume in ml."""
+    image = readVolume(panel.case.image)
+    voxels = np.zeros(image.grid.shape, bool)
+    voxels[tuple(slice(start, start + 3) for start in corner)] = True
+    setSegment(panel.case.node, Segment(segmentNames(panel.case.node)[segmentID], image.with_array(voxels)), segmentID)
+    return 27 * image.grid.voxel_ml
+
+
+def addLesion(host, panel):
+    host.click(panel.buttons["Add lesion"])
+    host.settle()
+    return paint(panel, list(panel.case.lesions())[-1])
+
+
+def lesionsOf(study, row=0):
+    return [(str(one.grade), round(one.volume_ml, 2)) for one in images.read_lesions(read_cohort(study).cases[row])]
+
+
+def test_a_scan_fills_the_grid_and_one_correction_reaches_every_exam(host, panel, exports, tmp_path):
+    assert not panel.runBar.applyButton.enabled
+    host.type(panel.form["folder"].widget, exports)
+    host.type(panel.form["cohort"].widget, tmp_path / "study")
+    assert "8 exams of 8 patients" in host.apply(panel)
+    table = panel.grid.table
+    assert [table.item(0, column).text() for column in range(4)] == ["SYN-001", "ISUP 3", "ready", "t2"]
+
+    table.setCurrentCell(*cell(panel, 1, "t2"))
+    host.choose(panel.grid.seriesBox, "(none)")
+    assert [case.has("t2") for case in read_cohort(tmp_path / "study").cases[:3]] == [True, False, True]
+    table.setCurrentCell(*cell(panel, 0, "dce"))
+    host.click(panel.grid.similarBox)
+    host.choose(panel.grid.seriesBox, "adc (its name)")
+    assert {case.path("dce").name for case in read_cohort(tmp_path / "study").cases} == {"adc.nii"}
+
+    assert "Kept" in host.apply(panel)
+    assert table.item(*cell(panel, 1, "t2")).text() == ""
+
+
+def test_drawing_and_grading_reach_the_cohort_and_leave_the_original_masks(host, panel, study, exports):
+    before, original = lesionsOf(study), (exports / "SYN-001/lesion.nii.gz").read_bytes()
+    openCase(host, panel)
+    assert list(segmentNames(panel.case.node).values())[:4] == [
+        "Gland",
+        "Peripheral zone",
+        "Transition zone",
+        "lesion 1 [4+3]",
+    ]
+    assert not panel.case.unsaved
+    volume = addLesion(host, panel)
+    assert host.opened == ["SegmentEditor"]
+    host.choose(panel.gradeBox, "4+5")
+    host.click(panel.buttons["Save and next"])
+    host.waitUntil(lambda: not panel.caseBar.busy)
+
+    case = read_cohort(study).cases[0]
+    assert lesionsOf(study) == [*before, ("ISUP 5", round(volume, 2))]
+    assert str(case.grade) == "ISUP 5"
+    assert set(np.unique(images.read_zones(case).array)) == {0, 1, 2}
+    assert images.read_mask(case, "gland").array.sum() == np.count_nonzero(images.read_zones(case).array)
+    assert (exports / "SYN-001/lesion.nii.gz").read_bytes() == original
+    assert panel.case.key == ["SYN-002", ""]
+    assert not [node for node in slicer.mrmlScene.GetNodes() if "SYN-001" in (node.GetName() or "")]
+
+    assert main(["cohort", "scan", str(exports), "-o", str(study)]) == 0
+    assert len(lesionsOf(study)) == len(before) + 1
+
+
+@pytest.mark.parametrize("event", ["idle in another module", "scene closed", "node deleted", "Slicer closed"])
+def test_drawn_work_is_saved_unasked(host, panel, study, event):
+    openCase(host, panel)
+    volume = addLesion(host, panel)
+    if event == "idle in another module":
+        panel.module.exit()
+        host.waitUntil(lambda: not panel.case.unsaved, 10)
+    elif event == "scene closed":
+        slicer.mrmlScene.Clear()
+        host.settle()
+        assert panel.grid.cohort is not None
+    elif event == "node deleted":
+        slicer.mrmlScene.RemoveNode(panel.case.node)
+    else:
+        host.quit()
+    assert lesionsOf(study)[-1] == ("None", round(volume, 2))
+
+
+def test_a_case_that_cannot_be_saved_stays_open_and_is_rescued(host, panel, study, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    openCase(host, panel)
+    addLesion(host, panel)
+    (study / "drawn").write_text("a file where the folder should be")
+    host.click(panel.buttons["Save and next"])
+    assert "not saved" in panel.caseBar.message.text and panel.case.key[0] == "SYN-001"
+    slicer.mrmlScene.Clear()
+    (copy,) = tmp_path.glob("ProstateCAD rescued*/segments.seg.nrrd")
+    assert str(copy) in caplog.text
+
+
+def test_a_reopened_scene_goes_on_saving_without_overwriting(host, panel, study, tmp_path):
+    openCase(host, panel)
+    addLesion(host, panel)
+    host.reopenScene(tmp_path / "scene.mrb")
+    host.choose(panel.gradeBox, "BPH")
+    host.click(panel.buttons["Save"])
+    assert lesionsOf(study)[-1][0] == "benign"
+    assert len(list((study / "drawn/SYN-001").iterdir())) == 2
+
+
+def test_a_data_sets_own_cohort_file_takes_an_exam_without_lesions(host, panel, exports, tmp_path):
+    shutil.copytree(exports / "SYN-004", tmp_path / "P1", ignore=shutil.ignore_patterns("lesion*"))
+    (tmp_path / "cohort.csv").write_text("patient,psa\nP1,4\n")
+    host.type(panel.form["cohort"].widget, tmp_path)
+    openCase(host, panel)
+    host.click(panel.buttons["No lesion"])
+    (case,) = read_cohort(tmp_path).cases
+    assert images.read_lesions(case) == [] and case.has("t2") and case.values == {"psa": "4"}
+
+
+def test_run_train_and_the_open_patients_nomogram(host, panel, study):
+    run, train, predict = (panel.steps[f"scr {verb}"] for verb in ("run", "train", "predict"))
+    run.form["register"].set(False)
+    assert "8 of 8 cases are done" in host.apply(run)  # with nothing installed
+    host.installPackages()
+    train.form["repeats"].set(2)
+    train.form["register"].set(False)
+    assert "AUC" in host.apply(train)
+    host.click(train.openButton)
+    assert host.opened[-1] == str(study / "results/scr-train/report.html")
+    model = study / "results/scr-train/model.pcad"
+    assert predict.form["model"].value == model
+
+    openCase(host, panel, 5)
+    analyze, modelTab = panel.module.panels["Analyze"], panel.module.panels["Model"]
+    assert "SYNTHETIC" in modelTab.about.text
+    analyze.form["source"].set("segment")
+    analyze.form["signature"].set(Mask(panel.case.node, next(iter(panel.case.lesions()))))
+    host.apply(modelTab)
+    assert modelTab.probability.visible and not unwrap(modelTab.nomogram).pixmap().isNull()
+
+    rows = (study / "cohort.csv").read_text().splitlines()
+    (study / "one.csv").write_text(f"{rows[0]}\n{rows[6]}\n")
+    assert (
+        main(["scr", "predict", str(study / "one.csv"), "--model", str(model), "--no-figures", "-o", str(study / "p")])
+        == 0
+    )
+    (row,) = csv.DictReader((study / "p/results.csv").read_text().splitlines())
+    assert modelTab.result["probability"] == pytest.approx(float(row["probability"]), abs=1e-4)
+
+    paint(panel, next(iter(panel.case.lesions())))
+    panel.module.refresh()
+    assert not modelTab.probability.visible

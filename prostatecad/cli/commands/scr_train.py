@@ -1,0 +1,141 @@
+from typing import TYPE_CHECKING, Any
+
+from prostatecad.cohort.settings import BatchInputs
+from prostatecad.job import Command, Job
+from prostatecad.progress import span
+from prostatecad.scr.model_settings import ScrTrainSettings, carried
+from prostatecad.tables import write_csv
+
+if TYPE_CHECKING:
+    from prostatecad.cli.scr_cohort import TrainingTable
+    from prostatecad.report.page import Report
+
+_SIGNATURES = {"lesion": "the mean of the largest drawn lesion", "automatic": "the first automatic candidate"}
+
+
+def run(inputs: BatchInputs, settings: ScrTrainSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.scr_cohort import training_table
+    from prostatecad.cohort.manifest import read_cohort
+    from prostatecad.learning.grades import ENDPOINTS
+    from prostatecad.learning.model_file import MODEL_FILE
+    from prostatecad.learning.study import alternate_patients, study_logistic
+    from prostatecad.report.logistic import add_logistic_study, methods_paragraph
+    from prostatecad.report.page import Report
+    from prostatecad.scr.settings import CHANNEL_TITLES
+
+    cohort = read_cohort(inputs.cohort, grade_column=settings.grade_column)
+    table = training_table(cohort, inputs, settings, job)
+    patients, endpoint = [case.group for case in table.cases], ENDPOINTS[settings.endpoint].description
+    combinations = _combinations(table, settings, len(set(patients)))
+    study = study_logistic(
+        table.predictors,
+        table.X,
+        table.y,
+        patients,
+        settings,
+        endpoint=endpoint,
+        combinations=combinations if settings.search else None,
+        test_patients=alternate_patients(patients) if settings.as_published else None,
+        progress=span(job.progress, 0.7, 0.9),
+    )
+    channels = table.analysis.channels
+    preprocessing = {"analysis": carried(table.analysis), "signature": table.signature}
+    model = study.model_file(
+        "scr", channels=dict.fromkeys(channels, ""), preprocessing=preprocessing, synthetic=cohort.synthetic
+    )
+    model.save(job.folder / MODEL_FILE)
+    title = "probability_as_published" if settings.as_published else "held_out_probability"
+    write_csv(
+        job.folder / "predictions.csv",
+        (
+            {"patient": case.patient, "exam": case.exam, "outcome": outcome, title: score}
+            | {
+                p.name: p.levels[int(value)] if p.levels else value
+                for p, value in zip(table.predictors, row, strict=True)
+            }
+            for case, outcome, score, row in zip(
+                table.cases, table.y, study.scored.mean_scores(len(table.y)), table.X, strict=True
+            )
+        ),
+    )
+
+    job.progress(0.9, "Writing the report")
+    report = Report(f"SCR nomogram for {endpoint}", job.folder, figures=job.figures, synthetic=cohort.synthetic)
+    add_logistic_study(report, study)
+    _add_combinations(report, table, settings, combinations)
+    report.exclusions(table.excluded, len(cohort.cases), unit="exam")
+    imaging = (
+        f"Signal-to-clutter ratio, eccentricity and volume were measured after Mayer et al. on the channels "
+        f"{', '.join(CHANNEL_TITLES[name] for name in channels)}, with {_SIGNATURES[table.signature]} as signature."
+    )
+    assumed = [*cohort.assumed, *table.assumed]
+    report.write(settings, methods=f"{imaging} {methods_paragraph(study)}", assumed=assumed)
+    left_out = f"{len(table.excluded)} of {len(cohort.cases)} exams were left out; the report says why."
+    return {
+        **study.result(),
+        "channels": channels,
+        "signature": table.signature,
+        "synthetic": cohort.synthetic,
+        "excluded": table.excluded,
+        "failed": table.failed,
+        "units": {"coefficients": "log-odds per unit of the predictor, or per doubling with --log"},
+        "assumed": assumed,
+        "summary": [
+            *["Trained on synthetic data: this says nothing about patients."] * cohort.synthetic,
+            *study.summary(),
+            *[left_out] * bool(table.excluded),
+        ],
+    }
+
+
+def _combinations(table: "TrainingTable", settings: ScrTrainSettings, patients: int) -> list[tuple[int, ...]]:
+    """Of the figures, each with every clinical column. A small cohort allows fewer."""
+    from prostatecad.learning.logistic import all_combinations
+
+    clinical = tuple(range(table.figures, len(table.predictors)))
+    if not settings.search:
+        return [tuple(range(len(table.predictors)))]
+    room = patients // 2 - 1 - sum(len(table.predictors[index].terms) for index in clinical)
+    return [(*own, *clinical) for own in all_combinations(table.figures, max(1, min(settings.max_predictors, room)))]
+
+
+def _add_combinations(
+    report: "Report", table: "TrainingTable", settings: ScrTrainSettings, combinations: list[tuple[int, ...]]
+) -> None:
+    import numpy as np
+
+    from prostatecad.learning.study import alternate_patients
+    from prostatecad.scr.combinations import held_out_table, published_table
+
+    patients = np.array([case.group for case in table.cases])
+    report.section("The paper's combinations")
+    if not settings.as_published:
+        report.table(
+            held_out_table(table.predictors, table.X, table.y, patients, settings),
+            "The paper's nomograms, as far as these exams define their predictors, each with its held-out AUC from "
+            "repeated k-fold cross-validation. Picking the best row afterwards would flatter it.",
+            file="combinations.csv",
+        )
+        return
+    everyone, tested = np.arange(len(patients)), np.isin(patients, alternate_patients(patients))
+    for name, caption, train, test in (
+        ("all", "Fitted and scored on all patients (the paper's Table 1).", everyone, everyone),
+        (
+            "split",
+            "Fitted to every other patient and scored on the rest (Table 2).",
+            everyone[~tested],
+            everyone[tested],
+        ),
+    ):
+        rows = published_table(table.predictors, table.X, table.y, combinations, train, test)
+        write_csv(report.folder / f"combinations_{name}.csv", rows)
+        report.table(rows[:10], f"{caption} As published; the best ten, which their selection flatters.")
+
+
+COMMAND = Command(
+    "scr train",
+    "Measure every exam of a cohort, and fit and validate a nomogram for significant cancer.",
+    BatchInputs,
+    ScrTrainSettings,
+    run,
+)

@@ -1,0 +1,67 @@
+"""SCR analysis of one case of a cohort."""
+
+from typing import Any
+
+from prostatecad.cli.commands import scr_analyze
+from prostatecad.cohort import images
+from prostatecad.cohort.case import Case
+from prostatecad.cohort.headers import series_at
+from prostatecad.cohort.method import Method
+from prostatecad.imaging.files import write_volume
+from prostatecad.job import Job
+from prostatecad.scr.settings import CHANNEL_TITLES, ScrInputs, ScrSettings
+
+_SOURCES = {
+    "t2": "t2",
+    "adc": "adc|dwi",
+    "dwi": "dwi|hbv",
+    "t1_pre": "dce",
+    "t1_max": "dce",
+    "washout": "dce",
+    "ktrans": "ktrans|dce",
+}
+
+
+def channels_of(case: Case) -> list[str]:
+    """The channels that a case's files can give."""
+    found = [name for name in CHANNEL_TITLES if case.has(*_SOURCES[name].split("|"))]
+    if "adc" in found and not case.has("adc") and len(case.paths("dwi")) == 1:
+        several = any(series.frames > 1 for series in series_at(case.path("dwi")))
+        return found if several else [name for name in found if name != "adc"]
+    return found
+
+
+def needs_of(channels: tuple[str, ...]) -> tuple[str, ...]:
+    return (*dict.fromkeys(_SOURCES[name] for name in channels), "gland")
+
+
+def work(case: Case, settings: ScrSettings, job: Job) -> dict[str, Any]:
+    """The signature is the largest drawn lesion, since choosing by grade would leak it; with none, a candidate."""
+    lesions = images.read_lesions(case) if case.has("lesion") and not settings.seed and settings.candidate == 1 else []
+    signature = job.folder / "signature.nii.gz"
+    if lesions:
+        write_volume(max(lesions, key=lambda lesion: lesion.volume_ml).mask, signature)
+    wanted = set(settings.channels or CHANNEL_TITLES)
+    fitted = wanted & {"t1_pre", "t1_max", "washout"} or ("ktrans" in wanted and not case.has("ktrans"))
+    inputs = ScrInputs(
+        t2=case.optional("t2"),
+        adc=case.optional("adc") if wanted & {"adc", "dwi"} else None,
+        dwi=images.dwi_paths(case) if wanted & {"adc", "dwi"} else (),
+        dce=case.optional("dce") if fitted else None,
+        ktrans=case.optional("ktrans") if "ktrans" in wanted else None,
+        gland=case.path("gland"),
+        zones=case.optional("zones"),
+        signature=signature if lesions else None,
+    )
+    result = scr_analyze.run(inputs, settings, job)
+    return {"channel_set": " ".join(result["channels"]), **result}
+
+
+METHOD = Method(
+    name="scr",
+    needs=("t2|adc|dwi|hbv|dce|ktrans", "gland"),
+    to_train=("grade",),
+    uses=("zones", "lesion"),
+    settings=ScrSettings,
+    work=work,
+)

@@ -1,0 +1,87 @@
+"""Settings of `scr train` and `scr predict`, and which of them a model carries to the next patient."""
+
+import dataclasses
+import typing
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from prostatecad.dce.settings import TimingSettings
+from prostatecad.errors import InputError
+from prostatecad.learning.grades import EndpointName
+from prostatecad.learning.settings import LogisticSettings
+from prostatecad.scr.settings import CubeSettings, ScrSettings
+from prostatecad.settings import Settings, option, options_of
+
+Figure = Literal[
+    "eccentricity",
+    "scr_regularised",
+    "scr_modified_regularised",
+    "scr_filtered_3",
+    "scr_filtered_4",
+    "ace_volume_ml",
+    "scr",
+    "lesion_volume_ml",
+    "lesion_eccentricity",
+]
+FIGURES: tuple[Figure, ...] = typing.get_args(Figure)
+PAPER_FIGURES = FIGURES[:6]
+_OF_THE_EXAMS = ("frame_interval_s", "frame_times_s", "arrival_s", "baseline_frames", "b_values")
+
+
+def _as_in(cls: Any, name: str, **changes: Any) -> Any:
+    source = cls.__dataclass_fields__[name]
+    return dataclasses.field(**{"default": source.default, "metadata": source.metadata, **changes})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScrTrainSettings(LogisticSettings, CubeSettings):
+    as_published: bool = option(
+        False, help="the paper's figures, weighted grade, maximum likelihood and single split; its AUC flatters"
+    )
+    max_predictors: int = _as_in(LogisticSettings, "max_predictors", default=4)
+    endpoint: EndpointName = option("isup3", help="which grades count as positive")
+    predictors: tuple[Figure, ...] = option((), help="the figures to search among; the paper's six if not given")
+    search: bool = option(True, help="choose the best combination inside each fold; otherwise use all the predictors")
+    clinical: tuple[str, ...] = option((), metavar="COL", help="columns, such as psa or age, to add to the model")
+    log: tuple[str, ...] = option((), metavar="NAME", help="skewed predictors or columns to enter as logarithms")
+    grade_column: str | None = option(None, metavar="COL", help="the patients' grades; found by name if not given")
+    patient_grade: Literal["highest", "weighted"] | None = option(
+        None, help="the highest grade, or the lesions' mean by size, as the paper and --as-published take"
+    )
+    signature: Literal["lesion", "automatic"] | None = option(
+        None, help="the largest drawn lesion, or the first candidate; lesion if four in five patients have one"
+    )
+    ace: Literal["squared", "cosine"] = _as_in(ScrSettings, "ace")
+    volume_threshold: float = _as_in(ScrSettings, "volume_threshold")
+    eccentricity_threshold: float = _as_in(ScrSettings, "eccentricity_threshold")
+
+    def check(self) -> None:
+        LogisticSettings.check(self)
+        CubeSettings.check(self)
+        if not self.search:
+            self.refuse_changed("max_predictors", because="with --no-search")
+        if stray := [name for name in self.log if name not in (*(self.predictors or PAPER_FIGURES), *self.clinical)]:
+            raise InputError(f"--log names {stray[0]}, which is not among --predictors or --clinical.")
+        if taken := [name for name in self.clinical if name in (*FIGURES, "intercept")]:
+            raise InputError(f"A clinical column cannot be called {taken[0]}. Rename it.")
+
+    def analysis(self, channels: tuple[Any, ...]) -> ScrSettings:
+        shared = {name: getattr(self, name) for name in options_of(ScrSettings) if name in options_of(type(self))}
+        shared.update(seed=(), channels=channels, stability=False)
+        return ScrSettings(**shared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScrPredictSettings(Settings):
+    """Only facts about the exams that their headers lack. All else comes from the model."""
+
+    frame_interval_s: float | None = _as_in(TimingSettings, "frame_interval_s")
+    frame_times_s: tuple[float, ...] = _as_in(TimingSettings, "frame_times_s")
+    arrival_s: float | None = _as_in(TimingSettings, "arrival_s")
+    baseline_frames: int | None = _as_in(TimingSettings, "baseline_frames")
+    b_values: tuple[float, ...] = _as_in(CubeSettings, "b_values")
+
+
+def carried(analysis: ScrSettings) -> dict[str, Any]:
+    """What a model records of the analysis. The training exams' frame times and b-values are not another's."""
+    return {name: value for name, value in dataclasses.asdict(analysis).items() if name not in _OF_THE_EXAMS}
