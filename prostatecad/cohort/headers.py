@@ -37,7 +37,7 @@ _SHARED = [
 ]
 _POSITION, _INSTANCE = Tag("ImagePositionPatient"), Tag("SOPInstanceUID")
 _CREATORS = [Tag(0x00190010), Tag(0x00430010), Tag(0x20010010)]
-_WANTED = [*_SHARED, *_CREATORS, _POSITION, _INSTANCE]
+WANTED_TAGS = [*_SHARED, *_CREATORS, _POSITION, _INSTANCE]
 
 
 @dataclass(eq=False)
@@ -125,7 +125,7 @@ class DicomCatalogue:
         """Whether the file is a DICOM image or mask."""
         try:
             with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote header values
-                return self._add(file, pydicom.dcmread(file, stop_before_pixels=True, specific_tags=_WANTED))
+                return self._add(file, pydicom.dcmread(file, stop_before_pixels=True, specific_tags=WANTED_TAGS))
         except InvalidDicomError:
             return False
         except (InputError, AttributeError, KeyError, IndexError, TypeError, *DAMAGE):

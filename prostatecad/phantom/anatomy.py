@@ -38,7 +38,8 @@ _BETWEEN_PATIENTS = (0.05, 0.02, 0.10, 0.06, 0.25, 0.20, 0.30, 0.20)
 _BETWEEN_LESIONS = (0.02, 0.0, 0.12, 0.12, 0.25, 0.12, 0.20, 0.35)
 _WITHIN_TISSUE = (0.03, 0.0, 0.13, 0.08, 0.40, 0.25, 0.40, 0.18)
 _TEXTURE_MM = 2.5
-_HIGHEST_GRADES = (3, 1, 4, 0, 5, 2, 3, 0, 2, 1, 4, 2)  # in turn, so that a small cohort has every class
+# In turn, so that a small cohort has every class. The length is odd, so that alternate patients have them too.
+_HIGHEST_GRADES = (3, 1, 4, 0, 5, 2, 3, 0, 2, 1, 4, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)

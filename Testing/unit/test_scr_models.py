@@ -1,0 +1,129 @@
+"""`scr train` and `scr predict` on a small synthetic cohort."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from prostatecad.cli.main import main
+from prostatecad.cohort.edits import read_rows
+from prostatecad.learning.equation import Equation
+from prostatecad.learning.model_file import load_model
+from prostatecad.phantom.cohort import write_cohort
+from prostatecad.phantom.settings import SyntheticSettings
+from prostatecad.scr.combinations import usable_figures
+from prostatecad.tables import write_csv
+
+QUICK = ("--no-register", "--pixel-mm", "2", "--no-figures", "--workers", "1")
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def variant(cohort, name, change):
+    """A cohort file beside this one, after `change(rows)`."""
+    rows = read_rows(cohort)
+    write_csv(cohort.with_name(name), change(rows) or rows)
+    return cohort.with_name(name)
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    settings = SyntheticSettings(patients=16, sequences=("t2", "adc", "hbv", "ktrans"), misalignment_mm=0)
+    return write_cohort(tmp_path_factory.mktemp("synthetic"), settings)
+
+
+@pytest.fixture(scope="module")
+def trained(cohort):
+    def gaps(rows):
+        rows[12]["gland"] = rows[13]["ktrans"] = rows[14]["psa"] = rows[15]["lesion"] = ""
+
+    words = ["scr", "train", str(variant(cohort, "gaps.csv", gaps)), *QUICK, "--clinical", "psa", "--log", "psa"]
+    assert main([*words, "--repeats", "2", "-o", str(cohort.parent / "model")]) == 0
+    return cohort.parent / "model"
+
+
+def test_training_accounts_for_every_exam_and_says_synthetic(trained):
+    result = json.loads((trained / "result.json").read_text())
+    assert result["excluded"] == {
+        "SYN-013": "lacks gland mask",
+        "SYN-014": "lacks Ktrans",
+        "SYN-015": "has no psa",
+        "SYN-016": "lacks a drawn lesion",
+    }
+    assert (result["patients"], result["events"], result["scored_as"]) == (12, 5, "held-out")
+    assert result["auc_ci"][0] < result["auc"] <= result["auc_ci"][1]
+    assert result["predictors"][-1] == "psa" and "scr_filtered_4 is no predictor" in " ".join(result["assumed"])
+    assert load_model(trained / "model.pcad").synthetic and "synthetic" in (trained / "report.html").read_text().lower()
+    assert table(trained / "combinations.csv")[0]["Predictors"] == "eccentricity + scr_regularised + scr_filtered_3"
+
+
+def test_prediction_repeats_the_training_measurements(cohort, trained, tmp_path):
+    def few(rows):
+        rows[2]["ktrans"] = rows[3]["psa"] = rows[4]["lesion"] = ""
+        return rows[:5]
+
+    model = trained / "model.pcad"
+    words = ["scr", "predict", str(variant(cohort, "few.csv", few)), "--model", str(model), *QUICK[3:]]
+    assert main([*words, "-o", str(tmp_path)]) == 1
+    rows, equation = table(tmp_path / "results.csv"), Equation.from_model(load_model(model))
+    for row, known in zip(rows[:2], table(trained / "predictions.csv"), strict=False):
+        expected = equation.probability([[float(known[predictor.name]) for predictor in equation.predictors]])[0]
+        assert float(row["probability"]) == pytest.approx(expected) and row["synthetic_model"] == "yes"
+    assert "lacks Ktrans" in rows[2]["reason"] and "has no psa" in rows[3]["reason"]
+    assert "automatic candidate" in rows[4]["cautions"]
+
+    one = variant(cohort, "one.csv", lambda rows: [rows[0] | {"psa": ""}])
+    assert main([*words[:2], str(one), *words[3:], "--values", f"psa={rows[0]['psa']}", "-o", str(tmp_path)]) == 0
+    assert json.loads((tmp_path / "result.json").read_text())["reused"] == 1
+
+
+def test_as_published_splits_the_patients_and_tabulates_every_combination(cli, cohort):
+    mixed = variant(cohort, "mixed.csv", lambda rows: [rows[n] for n in (0, 1, 3, 2, 4, 5, 7, 6)])
+    options = "--as-published --max-predictors 2 --predictors eccentricity scr ace_volume_ml"
+    out, result = cli("scr", "train", mixed, *QUICK, *options.split())
+    assert result["scored_as"] == "as published (one test set)"
+    scored = [bool(row["probability_as_published"]) for row in table(out / "predictions.csv")]
+    assert scored == [number % 2 == 1 for number in range(len(scored))]
+    assert len(table(out / "combinations_all.csv")) == 6
+    chosen = next(
+        row for row in table(out / "combinations_split.csv") if row["Predictors"] == " + ".join(result["predictors"])
+    )
+    assert float(chosen["AUC"]) == pytest.approx(result["auc"])
+
+
+def test_lesions_drawn_only_in_cancers_do_not_reach_the_figures(cli, cohort):
+    def cancers_only(rows):
+        return [row | {"lesion": row["lesion"] * (row["grade"][0] == "4")} for row in rows[:8]]
+
+    out, result = cli(
+        "scr", "train", variant(cohort, "leak.csv", cancers_only), *QUICK, "--repeats", 1, "--predictors", "scr"
+    )
+    assert result["signature"] == "automatic" and result["patients"] == 8
+    assert {json.loads(path.read_text())["signature_source"] for path in out.glob("cases/*/result.json")} == {
+        "automatic"
+    }
+
+
+def test_figures_that_cannot_be_predictors():
+    one, gaps = np.arange(5.0), np.array([1, 2, 4, np.nan, np.nan])
+    kept, reasons = usable_figures({"a": one, "twin": one.copy(), "flat": one * 0, "rare": gaps, "b": one**2})
+    assert kept == ["a", "b"] and [reason.split()[0] for reason in reasons] == ["twin", "flat", "rare"]
+
+
+def test_what_is_refused(cohort, trained, refused, tmp_path, capsys):
+    assert "no column 'height'" in refused("scr", "train", cohort, "--clinical", "height")
+    assert "--log names" in refused("scr", "train", cohort, "--log", "psa")
+    assert "cannot be called" in refused("scr", "train", cohort, "--clinical", "scr")
+    assert "no model file" in refused("scr", "predict", cohort, "--model", "none.pcad")
+    assert "one exam" in refused("scr", "predict", cohort, "--model", trained / "model.pcad", "--values", "psa=4")
+    bare = variant(cohort, "bare.csv", lambda rows: [row | {"adc": "", "hbv": ""} for row in rows])
+    assert "No case can be used" in refused("scr", "predict", bare, "--model", trained / "model.pcad")
+    for name, change, message in (
+        ("seven.csv", lambda rows: [rows[0] | {"grade": "7"}], "SYN-001: The grade could be"),
+        ("small.csv", lambda rows: [rows[0], rows[1] | {"gland": ""}], "lacks gland mask"),
+    ):
+        assert main(["scr", "train", str(variant(cohort, name, change)), *QUICK, "-o", str(tmp_path / name[:3])]) == 2
+        assert message in capsys.readouterr().err
