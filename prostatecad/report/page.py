@@ -39,6 +39,14 @@ class Report:
         if sentences:
             self._add("caution", lines=sentences)
 
+    def command(self, typed: str, printed: Iterable[str]) -> None:
+        """A command line, and what it printed."""
+        self._add("command", typed=typed, printed="\n".join(printed))
+
+    def link(self, file: str, text: str) -> None:
+        """To another page in the report's folder."""
+        self._add("link", file=file, text=text)
+
     def headline(self, facts: Mapping[str, Any]) -> None:
         """The few figures that a reader wants first, set large."""
         self._add("headline", facts={name: shown(value) for name, value in facts.items()})

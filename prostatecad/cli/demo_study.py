@@ -1,0 +1,172 @@
+"""The demo: the commands that a researcher would type, on a synthetic study, and one page about what they gave."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prostatecad.cli.parser import parse
+from prostatecad.errors import InputError
+from prostatecad.job import Job, execute
+from prostatecad.progress import span
+from prostatecad.report.page import REPORT_FILE, Report
+from prostatecad.settings import Settings
+
+_NEW = "SYN-001"
+
+
+@dataclass(frozen=True)
+class _Step:
+    words: str  # a word that starts with @ is a path in the demo's folder
+    seconds: float  # roughly, for the progress bar
+    pictures: tuple[tuple[str, str], ...] = ()  # file in its output, and caption
+
+    @property
+    def typed(self) -> str:
+        return "prostatecad " + self.words.replace("@", "")
+
+
+@dataclass(frozen=True)
+class _Chapter:
+    title: str
+    text: str
+    steps: tuple[_Step, ...]
+    headline: str | None = None  # what the AUC of its first step is called
+
+
+def _method(
+    name: str, options: str, seconds: float, trained: tuple[tuple[str, str], ...], shown: tuple[str, str]
+) -> tuple[_Step, ...]:
+    return (
+        _Step(f"{name} train @study {options} -o @{name}".replace("  ", " "), seconds, trained),
+        _Step(f"{name} predict @new-patient --model @{name}/model.pcad -o @{name}-prediction", 3, (shown,)),
+    )
+
+
+def _chapters(patients: int) -> list[_Chapter]:
+    roc = "roc.png", "Held-out ROC curve, with its 95% band."
+    return [
+        _Chapter(
+            "The study",
+            "Each synthetic patient has T2, diffusion, DCE and PET images, masks, graded lesions and follow-up. "
+            "One more patient, whom no model has seen, shows what each method does with a new exam.",
+            (
+                _Step(f"cohort synthesize --patients {patients} -o @study", 4),
+                _Step("cohort synthesize --patients 1 --seed 1 -o @new-patient", 1),
+            ),
+        ),
+        _Chapter(
+            "DCE maps",
+            "Pharmacokinetic and model-free maps need no training.",
+            (
+                _Step(
+                    f"dce maps @new-patient/{_NEW}/dce.nii --gland @new-patient/{_NEW}/gland.nii.gz "
+                    f"--segments @new-patient/{_NEW}/lesion.nii.gz -o @maps",
+                    2,
+                    (("overview.png", "The new patient's maps and fits."),),
+                ),
+            ),
+        ),
+        _Chapter(
+            "SCR nomogram",
+            "A tumour's signal-to-clutter ratio, volume and shape give the probability of significant cancer.",
+            _method(
+                "scr",
+                "",
+                13,
+                (roc, ("decision_curves.png", "Decision curves, from held-out predictions.")),
+                (f"{_NEW}/nomogram.png", "The new patient on the nomogram."),
+            ),
+            "SCR: patient",
+        ),
+        _Chapter(
+            "DCE classifier",
+            "Principal components of the enhancement curves, chosen by LASSO, feed a support vector machine.",
+            _method(
+                "dce",
+                "--no-compare --folds 4",
+                12,
+                (roc, ("mean_curves.png", "Mean curves of the tiles.")),
+                (f"{_NEW}/overview.png", "The new patient's cancer probability and targets."),
+            ),
+            "DCE: tile",
+        ),
+        _Chapter(
+            "PET/MRI risk",
+            "Nine random forests score each lesion from its radiomic features, and then the patient's risk.",
+            _method(
+                "risk",
+                "--folds 200",
+                15,
+                (roc, ("feature_occurrence.png", "How often each feature was chosen.")),
+                (f"{_NEW}/overview.png", "The new patient's lesions, by risk."),
+            ),
+            "PET/MRI: lesion",
+        ),
+        _Chapter(
+            "Two-stage grading",
+            "One classifier finds cancer voxel by voxel, and a second grades the regions that it finds.",
+            _method(
+                "grade",
+                "--no-compare --no-sham --folds 3 --synthetic-maps 10 --voxels 1000 --pixel-mm 1.5",
+                45,
+                (
+                    ("voxel_roc.png", "Held-out ROC curve of stage one."),
+                    ("froc.png", "Lesions found, against false positives."),
+                ),
+                (f"{_NEW}/overview.png", "The new patient's candidates and their grades."),
+            ),
+            "Two-stage: voxel",
+        ),
+    ]
+
+
+def run_demo(patients: int, settings: Settings, job: Job) -> dict[str, Any]:
+    chapters = _chapters(patients)
+    steps = [step for chapter in chapters for step in chapter.steps]
+    total, done = sum(step.seconds for step in steps), 0.0
+    outputs: dict[_Step, tuple[Path, dict[str, Any]]] = {}
+    for step in steps:
+        request = parse([str(job.folder / word[1:]) if word[0] == "@" else word for word in step.words.split()])
+        part = span(job.progress, done / total, (done + step.seconds) / total)
+
+        def report(fraction: float, text: str, part: Any = part, name: str = request.command.name) -> None:
+            part(fraction, f"{name}: {text}")
+
+        result = execute(
+            request.command, request.inputs, request.settings, request.output, progress=report, figures=job.figures
+        )
+        if failed := result.get("failed"):
+            raise InputError(f"`{step.typed}` failed: {next(iter(failed.values()))}")
+        outputs[step] = request.output, result
+        done += step.seconds
+
+    trained = {chapter.headline: outputs[chapter.steps[0]] for chapter in chapters if chapter.headline}
+    aucs = {
+        name: "{:.2f} ({:.2f} to {:.2f})".format(found["auc"], *found["auc_ci"]) for name, (_, found) in trained.items()
+    }
+    page = Report("ProstateCAD on a synthetic study", job.folder, synthetic=True)
+    page.headline({f"{name} AUC": text for name, text in aucs.items()})
+    for chapter in chapters:
+        page.section(chapter.title)
+        page.text(chapter.text)
+        for step in chapter.steps:
+            folder, result = outputs[step]
+            page.command(step.typed, result["summary"])
+            if (folder / REPORT_FILE).exists():
+                page.link(f"{folder.name}/{REPORT_FILE}", "The full report")
+            for file, caption in step.pictures if job.figures else ():
+                vector = (folder / file).with_suffix(".svg")
+                page.image(vector if vector.exists() else folder / file, caption)
+    page.write(
+        settings,
+        methods="Every AUC is held out by patient, with a 95% interval. To finish in minutes, the commands use fewer "
+        "folds and comparisons than they do by default. They can be run again from this report's folder.",
+    )
+    return {
+        "synthetic": True,
+        "models": {folder.name: {key: found[key] for key in ("auc", "auc_ci")} for folder, found in trained.values()},
+        "summary": [
+            *(f"{name} AUC {text}" for name, text in aucs.items()),
+            f"The data are synthetic, and say nothing about patients. Open {job.destination / REPORT_FILE}",
+        ],
+    }
