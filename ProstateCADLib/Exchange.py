@@ -63,14 +63,14 @@ def runOnExam(
     *,
     figures: bool = False,
 ) -> Steps[tuple[dict[str, Any], Path]]:
-    """Run a command that takes a cohort on the one exam whose nodes are given by role.
+    """Run a command that takes a cohort on the one exam whose nodes, and clinical cells, are given by column.
 
     `inputs` are the command's others, such as its model. Returns its result.json, and the folder of that exam's files.
     """
     _checkOnePatient(roles)
     row = {"patient": _EXAM}
     for role, item in _given(roles):
-        row[role] = (yield from export(item, folder / role, space)).name
+        row[role] = (yield from export(item, folder / role, space)).name if _nodeOf(item) else item
     write_csv(folder / "cohort.csv", [row])
     inputs, output = {**inputs, "cohort": folder / "cohort.csv"}, folder / "out" if figures else None
     result = yield from runCommand(command, inputs, settings, folder, space, output)
