@@ -14,14 +14,14 @@ from prostatecad.scr.analysis import Analysis
 from prostatecad.scr.output import notes_of
 from prostatecad.scr.settings import CHANNEL_TITLES, CubeSettings, ScrSettings
 from prostatecad.settings import Settings, option, options_of
-from ProstateCADLib import Display, Markups
+from ProstateCADLib import Display, Guesses, Markups
 from ProstateCADLib.Fields import SliderField
 from ProstateCADLib.NodeFields import MaskField, NodeField, PointsField
 from ProstateCADLib.Panel import Panel
 from ProstateCADLib.Segments import Mask, openSegmentEditor
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
-from ProstateSCRLib import Guesses, Handover
+from ProstateSCRLib import Handover
 from ProstateSCRLib.Logic import referenceOf
 from ProstateSCRLib.Outlines import stampOf
 

@@ -22,7 +22,7 @@ from prostatecad.imaging.volume import Grid, Volume
 OF_MEDIAN = "gland medians"
 AS_SUPPLIED = "the unit of a ready-made map"
 MIN_SCORED_ML = 1.0
-_PATCH_MM = 10.0  # a hole this wide could hide a significant tumour, so it is not filled
+_PATCH_MM = 15.0  # the middle of a hole this wide is beyond the widest smoothing, so it is not filled
 _FITTED = ("t2_map", *KINETIC)  # zero marks a failed fit
 
 
@@ -98,7 +98,10 @@ def _sources(exam: GradeExam, settings: ExamSettings) -> tuple[dict[str, Volume]
         if name not in KINETIC or not exam.dce:
             raise InputError(f"No image of the exam gives {CHANNEL_TITLES[name]}. Add one, or train without it.")
         sources["dce"] = near(exam.dce.series, exam.gland)
-    return sources, list(diffusion.assumed)
+    assumed = list(diffusion.assumed)
+    if "dwi" in settings.channels and sum(volume.frame_count for volume in dwi) == 1 and not assumed:
+        assumed.append(f"A lone high-b image stands for b = {HIGH_B:g}, whatever its own b-value.")
+    return sources, assumed
 
 
 def _kinetic_maps(

@@ -13,7 +13,7 @@ def context_features(stack: Stack) -> dict[str, np.ndarray]:
     at, gland = np.argwhere(stack.scored), np.argwhere(stack.gland)
     centre = gland.mean(axis=0)
     up, back, side = ((at - centre) / np.maximum(gland.std(axis=0), 0.5)).T
-    depth_mm = ndimage.distance_transform_edt(stack.gland, stack.spacing_mm)[stack.scored]
+    depth_mm = ndimage.distance_transform_edt(np.pad(stack.gland, 1), stack.spacing_mm)[tuple(at.T + 1)]
     features = {
         "position_lateral": np.abs(side),
         "position_posterior": back,

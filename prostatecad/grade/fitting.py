@@ -15,13 +15,15 @@ from prostatecad.grade.model import Classifier
 from prostatecad.learning.metrics import plain_auc
 from prostatecad.learning.selection import prune_correlated, r_squared, unit_columns
 from prostatecad.learning.svm import Scaling
-from prostatecad.learning.svm_training import Trials, Tuned, fit_svm, inner_folds, tune, untuned
+from prostatecad.learning.svm_training import Point, Trials, Tuned, fit_svm, inner_folds, tune, untuned
 
 COUNTS = (16, 8, 4, 2, 1)
+MIN_GAIN = 0.02
+"""What more features, or other C and gamma than the usual, must add to the inner score. Less is sampling noise."""
 _UNVALIDATED_COUNT = 4  # where too few patients leave no inner folds
 _TUNING_ROWS = 2000
 # log2 of C, and of gamma over its usual value. Rows of a few dozen tumours cannot tell rougher models apart.
-_SMOOTH_MODELS = ((-2, 0), (-2, -2), (0, -2), (0, 0), (2, -4), (2, -2))
+_SMOOTH_MODELS = ((-1, -1), (-3, -1), (-1, -3), (1, -3), (1, -1), (-1, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ def eliminate(table: np.ndarray, y: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def choose(
-    rows: Rows, free: np.ndarray, fixed: np.ndarray, *, specificity: float | None, whole_grid: bool, seed: int
+    rows: Rows, free: np.ndarray, fixed: np.ndarray, *, specificity: float | None, as_published: bool, seed: int
 ) -> Choice:
     """Select among the `free` columns, to go with the `fixed` ones, and tune. Inner folds select for themselves.
 
@@ -87,16 +89,27 @@ def choose(
     inner = [eliminate(table[np.ix_(train, free)], y[train]) for train, _ in folds]
     score = partial(sensitivity_at, specificity) if specificity else plain_auc
 
-    def trials_of(count: int, points: Sequence[tuple[int, int]]) -> tuple[float, Trials]:
-        trials = Trials([table[:, columns(selected, count)] for selected in inner], y, folds, score)
+    def tried(count: int) -> tuple[Trials, list[Point]]:
         usual = untuned(len(columns(final, count)))[1]
-        return trials.scores[trials.run((c, usual + gamma) for c, gamma in points)], trials
+        trials = Trials([table[:, columns(selected, count)] for selected in inner], y, folds, score)
+        return trials, [(c, usual + gamma) for c, gamma in _SMOOTH_MODELS]
 
-    counts = {len(final[count]): count for count in (*COUNTS, 0) if len(columns(final, count))}
-    best = max(sorted(counts.values()), key=lambda count: trials_of(count, _SMOOTH_MODELS[:1])[0])
-    trials = trials_of(best, _SMOOTH_MODELS)[1]
-    point = tune(trials).point if whole_grid else trials.run(())
-    return Choice(columns(final, best), Tuned(point, trials.y, trials.decisions[point]))
+    def first_score(count: int) -> float:
+        trials, points = tried(count)
+        return trials.scores[trials.run(points[:1])]
+
+    counts = sorted({len(final[count]): count for count in (*COUNTS, 0) if len(columns(final, count))}.values())
+    count = counts[_first_near_best(list(map(first_score, counts)), 0 if as_published else MIN_GAIN)]
+    trials, points = tried(count)
+    if as_published:
+        return Choice(columns(final, count), tune(trials))
+    trials.run(points)
+    point = points[_first_near_best([trials.scores[point] for point in points], MIN_GAIN)]
+    return Choice(columns(final, count), Tuned(point, trials.y, trials.decisions[point]))
+
+
+def _first_near_best(scores: list[float], margin: float) -> int:
+    return next(at for at, score in enumerate(scores) if score >= max(scores) - margin)
 
 
 def fit(rows: Rows, choice: Choice, prevalence: float, specificity: float | None) -> Classifier:

@@ -135,7 +135,9 @@ class _Trainer:
     def _choose(self, rows: Rows, families: Sequence[str], kept: list[str], specificity: float | None) -> Choice:
         free, fixed = columns_of(rows.names, set(families) - set(kept)), columns_of(rows.names, kept)
         settings = self._settings
-        return choose(rows, free, fixed, specificity=specificity, whole_grid=settings.as_published, seed=settings.seed)
+        return choose(
+            rows, free, fixed, specificity=specificity, as_published=settings.as_published, seed=settings.seed
+        )
 
 
 def _test(model: TwoStage, truth: Truth, fold: int, settings: TrainSettings, sham: bool) -> Tested:

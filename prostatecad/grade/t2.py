@@ -1,15 +1,12 @@
 """Quantitative T2, and the intensity correction of T2-weighted images."""
 
 import numpy as np
-import SimpleITK as sitk
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.diffusion import fit_adc
-from prostatecad.imaging.itk import to_itk
 from prostatecad.imaging.volume import Volume
 
 MAX_T2_MS = 2000.0  # urine; a signal that hardly decays gives anything above
-_BIAS_VOXEL_MM = 3.0
 
 
 def fit_t2_ms(echoes: Volume) -> Volume:
@@ -32,13 +29,14 @@ def standard_t2(t2_map: Volume) -> Volume:
 
 
 def without_shading(t2w: Volume) -> Volume:
-    """Divided by N4's bias field (Tustison 2010). One spline span is too stiff to follow a tumour or a zone."""
-    usable = t2w.array > 0
-    image = to_itk(t2w.with_array(np.where(usable, t2w.array, 1).astype(np.float32)))
-    mask = to_itk(t2w.with_array(usable.astype(np.uint8)))
-    steps = [max(round(_BIAS_VOXEL_MM / spacing), 1) for spacing in t2w.spacing_mm]
-    n4 = sitk.N4BiasFieldCorrectionImageFilter()
-    n4.SetMaximumNumberOfIterations([20])
-    n4.SetNumberOfThreads(1)  # sums then have one order on every machine
-    n4.Execute(sitk.Shrink(image, steps), sitk.Shrink(mask, steps))
-    return t2w.with_array(t2w.array / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image))))
+    """Divided by an exponential ramp, which is how a surface coil shades a few centimetres of tissue.
+
+    The slope on each axis in plane is the median ratio of neighbours. Shading tilts every such ratio, whereas the
+    border of a zone or a tumour changes few of them. Slices are too far apart for that to hold between them.
+    """
+    log, ramp = np.log(np.where(t2w.array > 0, t2w.array, np.nan)), np.zeros(t2w.grid.shape)
+    for axis, index in enumerate(np.indices(t2w.grid.shape, sparse=True)[1:], 1):
+        steps = np.diff(log, axis=axis)
+        if (known := steps[np.isfinite(steps)]).size:
+            ramp += np.median(known) * (index - index.mean())
+    return t2w.with_array(t2w.array / np.exp(ramp))

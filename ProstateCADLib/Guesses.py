@@ -8,16 +8,21 @@ import slicer
 from prostatecad.dce.arrival import MIN_FRAMES
 from prostatecad.errors import InputError
 from prostatecad.imaging.diffusion import b_value_in_name
+from prostatecad.imaging.zones import ZONE_NAMES
 from ProstateCADLib.Geometry import Node, sequenceOf
 from ProstateCADLib.NodeFields import NodesField
 from ProstateCADLib.Outputs import isOutput
+from ProstateCADLib.Segments import MASK_TYPES, segmentNames
 from ProstateCADLib.Volumes import SERIES_TYPES, Frames
 
 _ADC = r"adc|apparent.?diff"
 _HIGH_B = r"hbv|calc.?b.?val|high.?b"
 _DWI = r"dwi|diff|trace"
 _NAMES = {  # what a name must hold, and what it must not
-    "t2": (r"(?<![a-z])t2", r"sag|cor|loc|map"),
+    "t2": (r"(?<![a-z])t2", r"sag|cor|loc|map|echo"),
+    "t2_map": (r"t2.?map", r"star|\*"),
+    "t2_echoes": (r"t2.*echo|multi.?echo|se.?mc", r"map"),
+    "kep": (r"(?<![a-z])kep", r"error"),
     "adc": (_ADC, r"(?<![a-z])eadc|exponential"),
     "ktrans": (r"k.?trans", r"error"),
 }
@@ -33,6 +38,11 @@ def isDce(node: Node) -> bool:
     return _isInput(node) and frames >= MIN_FRAMES and len(set(bValues)) < 2 and not _holds(node, _DWI)
 
 
+def hasZones(node: Node) -> bool:
+    names = " ".join(segmentNames(node).values()) if node.IsA(MASK_TYPES[0]) else ""
+    return _holds(node, "zon") or all(re.search(one, names, re.IGNORECASE) for one in ZONE_NAMES.values())
+
+
 def bValuesOf(nodes: list[Node]) -> tuple[float, ...]:
     """From the names of several 3D images whose headers lack them. Otherwise empty, and the headers count."""
     facts = [_framesOf(node) for node in nodes]
@@ -44,6 +54,8 @@ def bValuesOf(nodes: list[Node]) -> tuple[float, ...]:
 
 class DwiField(NodesField):
     """Preselects the high-b image, or else the one diffusion series, or else an image for each b-value."""
+
+    prefersHighB = True  # if not, it is preselected only where there are no b-values to compute one from
 
     def _onEdited(self) -> None:
         if not self._showing and self.entered() != self.value:
@@ -58,7 +70,12 @@ class DwiField(NodesField):
         byName = [node for node in images if _holds(node, _DWI) or len(set(_framesOf(node)[1])) > 1]
         sole = (found for found in ([node for node in images if _holds(node, _HIGH_B)], byName) if len(found) == 1)
         distinct = len(set(bValuesOf(byName))) == len(byName)
-        if (guess := next(sole, byName if distinct else [])) != self.value:
+        guess = next(sole, byName if distinct else [])
+        series = [node for node in byName if not _holds(node, _HIGH_B)]
+        stated = _framesOf(series[0])[1] if len(series) == 1 else bValuesOf(series)
+        if not self.prefersHighB and len(set(stated)) >= max(len(series), 2):
+            guess = series
+        if guess != self.value:
             self.parameters.setNodes(self.name + ".guessed", guess)
             self.set(guess)
 

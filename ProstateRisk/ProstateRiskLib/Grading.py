@@ -1,0 +1,52 @@
+"""Two-stage detection and grading from nodes, with no widget."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from prostatecad.cli.commands.grade_predict import COMMAND
+from prostatecad.cohort.roles import IMAGE_ROLES, column_of
+from prostatecad.errors import InputError
+from prostatecad.grade.settings import HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED, PredictSettings
+from prostatecad.results import RESULT_FILE
+from ProstateCADLib import Display, Exchange, Segments, Tasks
+from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.Findings import Findings
+from ProstateCADLib.Geometry import sequenceOf
+from ProstateCADLib.Module import ModuleLogic
+
+TITLE = "Detect and grade"
+COLOURS = {HIGH_GRADE: (0.84, 0.37, 0.0), NOT_HIGH_GRADE: (0.34, 0.71, 0.91), UNGRADED: (0.8, 0.47, 0.65)}
+
+
+def _byGrade(row: Mapping[str, Any]) -> tuple[str, Segments.Colour]:
+    return f"Candidate {row['candidate']:.0f}, {row['grade']}", COLOURS[row["grade"]]
+
+
+class Grading:
+    def __init__(self, logic: ModuleLogic) -> None:
+        self.findings = Findings(logic.outputs(TITLE))
+
+    def predict(self, model: Path, settings: PredictSettings | None = None, **roles: Any) -> dict[str, Any]:
+        """Wait for the probability map, graded candidates and targets, put them in the scene, and return result.json.
+
+        The keywords are columns of a cohort file, with nodes or `Mask`s in place of files. `dwi` may be a list.
+        """
+        return Tasks.finish(self.steps(model, roles, settings or PredictSettings()))
+
+    def steps(self, model: Path, roles: Exchange.Inputs, settings: PredictSettings) -> Tasks.Steps[dict[str, Any]]:
+        roles = dict(roles)
+        if isinstance(roles.get("dwi"), list):
+            roles |= {column_of("dwi", index): node for index, node in enumerate(roles.pop("dwi"))}
+        if (space := next((roles[role] for role in IMAGE_ROLES if roles.get(role)), None)) is None:
+            raise InputError("Give the images that the model needs.")
+        with jobFolder() as folder:
+            result, files = yield from Exchange.runOnExam(COMMAND, roles, {"model": model}, settings, folder, space)
+            result["summary"] = result["summary"][1:]  # the first line counts cases
+            result["exam"] = json.loads((files / RESULT_FILE).read_text(encoding="utf-8"))
+            yield from self.findings.load(files, f"{sequenceOf(space).GetName()} grading", space, result, _byGrade)
+        # Few voxels are cancer, so calibrated probabilities seldom come near 1.
+        top = max(round(result["exam"]["max_probability"], 2), 0.1)
+        Display.styleMap(self.findings.outputs.get("probability"), "Cancer probability", "Viridis", (0, top))
+        return result
