@@ -1,7 +1,6 @@
 """A case of a cohort as PET in SUV, MRI and masks in one space."""
 
 import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ from prostatecad.imaging.suv import read_suv
 from prostatecad.imaging.suv_settings import SuvSettings
 from prostatecad.imaging.volume import Volume
 from prostatecad.learning.grades import is_blank
-from prostatecad.risk.fusion import register_pet
+from prostatecad.risk.fusion import Fusion, drawn_on_pet, register_pet
 from prostatecad.risk.lesions import find_candidates
 from prostatecad.risk.settings import IMAGES, ExamSettings
 from prostatecad.risk.uptake import corners
@@ -76,19 +75,8 @@ def read_pet_exam(case: Case, settings: ExamSettings) -> PetExam:
         masks["gland"] = readers.read_mask(case, "gland", anatomy.grid)
     shift_mm = None
     if pet is not None and register and (lesions or automatic):
-        drawn = [_on_pet(lesion.mask, pet, mris, default=True) for lesion in lesions]
-        on_pet = {name: _on_pet(mask, pet, mris, default=False) for name, mask in masks.items()}
-        where = [*zip((lesion.mask for lesion in lesions), drawn, strict=True)]
-        where = [(masks["gland"], on_pet["gland"]), *where] if "gland" in masks else where
-        region = next((mask for mask, pets in where if not pets), None) or _middle(anatomy)
-        focus = next((corners(mask).mean(axis=0) for mask, pets in where if pets), None)
-        fusion = register_pet(pet, anatomy, region, focus)
+        fusion, masks, lesions = _registered(pet, mris, masks, lesions)
         images["pet"], shift_mm = fusion.moved(pet), fusion.shift_mm
-        masks = {name: fusion.moved(mask) if on_pet[name] else mask for name, mask in masks.items()}
-        lesions = [
-            dataclasses.replace(lesion, mask=fusion.moved(lesion.mask)) if pets else lesion
-            for lesion, pets in zip(lesions, drawn, strict=True)
-        ]
         assumed.append(fusion.reason)
     frames = {image.acquisition.frame_of_reference for image in images.values()}
     masks = {name: _of_this_exam(mask, name, frames) for name, mask in masks.items()}
@@ -126,14 +114,22 @@ def _image(case: Case, role: str, assumed: list[str]) -> Volume:
     return suv.volume
 
 
-def _on_pet(mask: Volume, pet: Volume, mris: Sequence[Volume], *, default: bool) -> bool:
-    """Whether a mask was drawn on the PET, and so moves with it: by its frame of reference, or else its voxels."""
-    frame = mask.acquisition.frame_of_reference
-    tests = (
-        lambda image: frame is not None and image.acquisition.frame_of_reference == frame,
-        lambda image: np.allclose(sorted(image.spacing_mm), sorted(mask.spacing_mm), rtol=1e-3),
-    )
-    return next((bool(test(pet)) for test in tests if test(pet) != any(map(test, mris))), default)
+def _registered(
+    pet: Volume, mris: list[Volume], masks: dict[str, Volume], lesions: list[Lesion]
+) -> tuple[Fusion, dict[str, Volume], list[Lesion]]:
+    """What was drawn on the PET moves with it. As in the paper, that is the lesions unless their masks say not."""
+    outlines = [*masks.values(), *(lesion.mask for lesion in lesions)]
+    moving = [mask for n, mask in enumerate(outlines) if drawn_on_pet(mask, pet, mris, default=n >= len(masks))]
+    prostate = [mask for mask in outlines if mask is not masks.get("reference")]
+    region = next((mask for mask in prostate if mask not in moving), None) or _middle(mris[0])
+    focus = next((corners(mask).mean(axis=0) for mask in prostate if mask in moving), None)
+    fusion = register_pet(pet, mris[0], region, focus)
+
+    def placed(mask: Volume) -> Volume:
+        return fusion.moved(mask) if mask in moving else mask
+
+    moved = [dataclasses.replace(lesion, mask=placed(lesion.mask)) for lesion in lesions]
+    return fusion, {name: placed(mask) for name, mask in masks.items()}, moved
 
 
 def _middle(mri: Volume) -> Volume:

@@ -152,7 +152,7 @@ def _methods(study: Study, source: Source) -> str:
     else:
         text += (
             "On the training patients of each fold, missing values were set to the median, features were ranked by "
-            f"the R2 of their ranks with the label, and the best {settings.top} with no Pearson correlation above "
+            f"their R2 with the label, and the best {settings.top} with no Pearson correlation above "
             f"{settings.redundancy:g} among them were kept. AUCs compare scores within a fold. "
         )
     text += "Nine random forests gave a mean score and a majority vote. "

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.stats import rankdata
 
 from prostatecad.errors import InputError
 from prostatecad.learning.labels import patient_codes
@@ -45,12 +43,10 @@ class LesionLearner:
         # A feature that most lesions lack is made constant, and so never chosen.
         self._X = np.where(2 * known > len(X), np.where(np.isnan(X), self._medians, X), 0.0)
         self._unit = unit_columns(self._X)
-        # Trees see only the order of values, and one outlier can ruin the R2 of a skewed feature such as SUVmax.
-        self._ranked = self._unit if settings.as_published else unit_columns(rankdata(self._X, axis=0))
 
     def select(self, y: np.ndarray, count: int | None) -> np.ndarray:
         """The columns with the highest R2 that are not redundant."""
-        chosen = prune_correlated(self._unit, r_squared(self._ranked, y), limit=self._settings.redundancy, count=count)
+        chosen = prune_correlated(self._unit, r_squared(self._unit, y), limit=self._settings.redundancy, count=count)
         if not len(chosen):
             raise InputError("No feature varies among the training lesions. Check the table, or add lesions.")
         return chosen
@@ -97,16 +93,13 @@ def fit_patient_model(X: np.ndarray, y: np.ndarray, seed: Seed) -> Forests:
 
 
 def balanced(X: np.ndarray, y: np.ndarray, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
-    """SMOTE (Chawla et al. 2002): new rows of the rarer class, each between one of them and a near neighbour.
+    """SMOTE, with neighbours found on standardised predictors: else CLH, from 0 to 1, would count for nothing."""
+    from imblearn.over_sampling import SMOTE  # slow to import, and a lesion model needs none of it
+    from sklearn.neighbors import NearestNeighbors
 
-    Neighbours are found on standardised predictors, or CLH, from 0 to 1, would count for nothing. imbalanced-learn
-    is not used because it relies on scikit-learn's private names, and so fails to import beside its newest release.
-    """
-    counts, rng = np.bincount(y), np.random.default_rng(seed)
-    rare, wanted = X[y == counts.argmin()], int(np.ptp(counts))
-    scaled = rare / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
-    near = KDTree(scaled).query(scaled, min(_SMOTE_NEIGHBOURS + 1, len(rare)))[1][:, 1:]
-    start = rng.integers(len(rare), size=wanted)
-    end = near[start, rng.integers(near.shape[1], size=wanted)]
-    made = rare[start] + rng.random((wanted, 1)) * (rare[end] - rare[start])
-    return np.concatenate([X, made]), np.concatenate([y, np.full(wanted, counts.argmin())])
+    scale = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+    # For few rows scikit-learn would choose brute force, which starts threads of its own.
+    neighbours = NearestNeighbors(n_neighbors=min(_SMOTE_NEIGHBOURS + 1, np.bincount(y).min()), algorithm="kd_tree")
+    state = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    grown, labels = SMOTE(k_neighbors=neighbours, random_state=state).fit_resample(X / scale, y)
+    return np.concatenate([X, grown[len(X) :] * scale]), labels

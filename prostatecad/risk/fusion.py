@@ -1,6 +1,7 @@
 """Registering PET to MRI around the prostate."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,16 @@ def register_pet(pet: Volume, mri: Volume, region: Volume, focus_lps: np.ndarray
         f"The PET was moved {shift_mm:.1f} mm onto the MRI." if shift_mm > 1e-6 else "The PET fits the MRI as it is."
     )
     return Fusion(matrix, shift_mm, reason)
+
+
+def drawn_on_pet(mask: Volume, pet: Volume, mris: Sequence[Volume], *, default: bool) -> bool:
+    """Whether a mask was drawn on the PET, and so moves with it: by its frame of reference, or else its voxels."""
+    frame = mask.acquisition.frame_of_reference
+    tests = (
+        lambda image: frame is not None and image.acquisition.frame_of_reference == frame,
+        lambda image: np.allclose(sorted(image.spacing_mm), sorted(mask.spacing_mm), rtol=1e-3),
+    )
+    return next((bool(test(pet)) for test in tests if test(pet) != any(map(test, mris))), default)
 
 
 def _fit(fixed: Volume, mask: np.ndarray, pet: Volume, start: np.ndarray) -> tuple[float, np.ndarray] | None:

@@ -1,0 +1,1 @@
+prostatecad_module()

@@ -1,0 +1,37 @@
+"""The ProstateRisk module of 3D Slicer."""
+
+import sys
+from pathlib import Path
+
+# In a checkout the shared packages lie one folder up. In a built extension they lie beside this file.
+_ROOT = Path(__file__).resolve().parents[1]
+if (_ROOT / "ProstateCADLib").is_dir() and str(_ROOT) not in sys.path:
+    sys.path.insert(0, str(_ROOT))
+
+from typing import Any  # noqa: E402
+
+from ProstateRiskLib.Logic import ProstateRiskLogic  # noqa: E402
+from ProstateRiskLib.Sample import SAMPLE_NAME, loadSample  # noqa: E402
+from ProstateRiskLib.SelfTest import ProstateRiskTest  # noqa: E402
+
+from ProstateCADLib.Module import Module, ModuleWidget  # noqa: E402
+
+__all__ = ["ProstateRisk", "ProstateRiskLogic", "ProstateRiskTest", "ProstateRiskWidget"]
+
+
+class ProstateRisk(Module):
+    def __init__(self, parent: Any) -> None:
+        helpText = "Pharmacokinetic, model-free and cancer probability maps from a dynamic contrast-enhanced series."
+        super().__init__(parent, "Prostate Risk", helpText, (SAMPLE_NAME, loadSample))
+
+
+class ProstateRiskWidget(ModuleWidget):
+    logicClass = ProstateRiskLogic
+
+    def panelClasses(self) -> list[type]:
+        from ProstateRiskLib.GradingPanel import GradingPanel
+        from ProstateRiskLib.RiskPanel import RiskPanel
+
+        from ProstateCADLib.CohortPanel import cohortPanel
+
+        return [RiskPanel, GradingPanel, cohortPanel("risk", "grade")]

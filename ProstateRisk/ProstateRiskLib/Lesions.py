@@ -1,0 +1,145 @@
+"""Lesion segments, the reference region and the PET's place, in the scene."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+
+from prostatecad.cohort.images import is_lesion_name
+from prostatecad.errors import InputError
+from prostatecad.imaging.masks import Segment, place_mask
+from prostatecad.imaging.volume import Grid, Volume
+from prostatecad.risk import fusion, lesions
+from prostatecad.risk.settings import ISO_PERCENT, RISK_COLOURS
+from prostatecad.risk.uptake import corners, measure_uptake, volume_ml
+from ProstateCADLib import Display, Segments
+from ProstateCADLib.Geometry import Node, ijkToRas, lpsOfWorld, parentTransform
+from ProstateCADLib.Segments import Mask
+from ProstateCADLib.Volumes import nodeGrid
+from ProstateRiskLib.Pet import view
+
+_REFERENCE_COLOUR = (0.3, 0.8, 0.4)
+
+
+def newSegmentation(name: str, image: Node) -> Node:
+    """Empty, and moving with the image."""
+    node = Segments.addSegmentation([], name)
+    if transform := parentTransform(image):
+        node.SetAndObserveTransformNodeID(transform.GetID())
+    node.SetReferenceImageGeometryParameterFromVolumeNode(image)
+    Display.showOutlines(node)
+    return node
+
+
+def segmentationOfLabels(labels: Node) -> Node:
+    """A copy of a label map that can be edited and coloured."""
+    node = newSegmentation(labels.GetName(), labels)
+    Segments.updateSegmentation(node, list(Segments.readSegments(Mask(labels), labels)))
+    return node
+
+
+def lesionMasks(node: Node, others: Sequence[Mask | None] = ()) -> list[Mask]:
+    """All segments but `others`, such as the gland, and those named like a part of the body."""
+    names = Segments.segmentNames(node) if node else {}
+    return [Mask(node, key) for key, name in names.items() if is_lesion_name(name) and Mask(node, key) not in others]
+
+
+def grow(suv: Node, ras: Sequence[float], node: Node, gland: Mask | None = None, percent: float = ISO_PERCENT) -> str:
+    """Add the focus at a position in the views to a segmentation. Returns a sentence on it."""
+    grown = lesions.grow_lesion(
+        view(suv, node), lpsOfWorld(ras, node), Segments.readMask(gland, node) if gland else None, percent
+    )
+    if known := _existing(grown.mask, node, gland):
+        raise InputError(f"That focus is {known} already. Delete it to grow it again.")
+    name = _add(node, "Lesion", grown.mask, suv)
+    level = f"{grown.level_suv / grown.peak_suv:.0%} of its peak" + ", to stay above the background" * grown.raised
+    return f"{name} ends at SUV {grown.level_suv:.1f}: {level}."
+
+
+def addCandidates(suv: Node, node: Node, gland: Mask, percent: float = ISO_PERCENT) -> str:
+    """Add the foci that no lesion covers yet."""
+    found = lesions.find_candidates(view(suv, node), Segments.readMask(gland, node), percent)
+    names = [_add(node, "Candidate", one.mask, suv) for one in found if not _existing(one.mask, node, gland)]
+    return (
+        f"Added {', '.join(names)}. They are places to look at, not findings."
+        if names
+        else "No further focus stands out."
+    )
+
+
+def placeReference(ras: Sequence[float], image: Node, node: Node = None) -> Mask:
+    """A ball in the gluteus, in `node` or else in a new segmentation."""
+    if not view(image).grid.contains(lpsOfWorld(ras)):
+        raise InputError(f"The click is outside {image.GetName()}. The reference must lie in both PET and T2.")
+    node = node or newSegmentation("Reference", image)
+    ball = Segment("Gluteus reference", lesions.reference_sphere(lpsOfWorld(ras, node)))
+    return Mask(node, Segments.setSegment(node, ball, "reference", _REFERENCE_COLOUR))
+
+
+def measure(masks: Sequence[Mask], suv: Node) -> dict[str, dict[str, Any]]:
+    """By segment ID: its middle in the views, its volume and, with a PET, its uptake. Empty segments are left out."""
+    found = {}
+    for mask in masks:
+        (segment,) = Segments.readSegments(mask)
+        if segment.mask.array.any():
+            middle = segment.mask.grid.to_lps(np.argwhere(segment.mask.array).mean(axis=0))
+            row = {"lps": middle.round(2).tolist(), "volume_ml": volume_ml(segment.mask)}
+            if suv:
+                (segment,) = Segments.readSegments(mask, suv)
+                try:
+                    row |= measure_uptake(view(suv, suv), segment.mask)
+                except InputError as error:
+                    raise InputError(f"{segment.name}: {error}") from None
+            found[str(mask.segmentID)] = row
+    return found
+
+
+def register(pet: Node, suv: Node, mri: Node, gland: Mask, outlines: Node = None) -> str:
+    """Put the PET, and `outlines` if they were drawn on it, under a new transform that takes it onto the MRI."""
+    before = parentTransform(pet)
+    if before and not before.IsTransformToWorldLinear():
+        raise InputError("The PET is under a warping transform. Remove or harden that first.")
+    moving = view(suv, mri)
+    fixed = view(mri, mri)
+    masks = (segment.mask for mask in lesionMasks(outlines, [gland]) for segment in Segments.readSegments(mask, mri))
+    first = next((mask for mask in masks if mask.array.any()), None)
+    along = outlines not in (None, gland.node) and (
+        not first or fusion.drawn_on_pet(first, moving, [fixed], default=True)
+    )
+    focus = corners(first).mean(axis=0) if first and along else None
+    found = fusion.register_pet(moving, fixed, Segments.readMask(gland, mri), focus)
+    if found.shift_mm:
+        # `ijkToRas` takes LPS to RAS on one side; the signs of the axes do so on the other.
+        motion = found.moved(moving).grid.affine @ np.linalg.inv(nodeGrid(suv).affine) @ np.diag([-1, -1, 1, 1])
+        transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "PET to MRI")
+        transform.SetMatrixTransformToParent(ijkToRas(Grid.from_affine((1, 1, 1), motion)))
+        if outer := parentTransform(mri):
+            transform.SetAndObserveTransformNodeID(outer.GetID())
+        for node in {pet, suv, *[outlines] * (along and parentTransform(outlines) == before)}:
+            node.SetAndObserveTransformNodeID(transform.GetID())
+    shared = found.shift_mm and first and outlines == gland.node
+    return found.reason + " The lesions stayed with the gland: grow again those that came from the PET." * bool(shared)
+
+
+def _existing(mask: Volume, node: Node, gland: Mask | None) -> str | None:
+    """The name of a lesion that shares most of its voxels with this one."""
+    for other in lesionMasks(node, [gland]):
+        (segment,) = Segments.readSegments(other, node)
+        try:
+            theirs = place_mask(segment.mask, mask, "lesion")
+        except InputError:  # it lies elsewhere
+            continue
+        if 2 * np.count_nonzero(theirs & mask.array) > min(np.count_nonzero(theirs), np.count_nonzero(mask.array)):
+            return segment.name
+    return None
+
+
+def _add(node: Node, kind: str, mask: Volume, suv: Node) -> str:
+    taken = {name.partition(" [")[0] for name in Segments.segmentNames(node).values()}
+    name = next(name for n in itertools.count(1) if (name := f"{kind} {n}") not in taken)
+    Segments.setSegment(node, Segment(name, mask), colour=RISK_COLOURS["not assessable"])
+    if not taken:  # so that it can be edited anywhere in the PET
+        node.SetReferenceImageGeometryParameterFromVolumeNode(suv)
+    return name

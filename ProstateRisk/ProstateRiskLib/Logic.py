@@ -1,0 +1,85 @@
+"""SUV conversion and risk scores from nodes, with no widget. `Lesions` has the outlining."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from prostatecad.cli.commands.risk_predict import COMMAND, exam_settings
+from prostatecad.errors import InputError
+from prostatecad.imaging.suv_settings import SuvSettings
+from prostatecad.learning.model_file import load_model
+from prostatecad.results import RESULT_FILE
+from prostatecad.risk.settings import RISK_COLOURS, ExamSettings, PredictSettings
+from ProstateCADLib import Exchange, Segments, Tasks
+from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Module import ModuleLogic
+from ProstateCADLib.Segments import Mask
+
+SETTINGS = PredictSettings(register="never")  # the scene's transforms already say where everything is
+
+
+def needsOf(model: Path) -> ExamSettings:
+    """The images and the normalisation that a model was trained with."""
+    return exam_settings(load_model(model, "risk", arrays=False), SETTINGS)
+
+
+class ProstateRiskLogic(ModuleLogic):
+    @property
+    def pet(self) -> Any:
+        from ProstateRiskLib.Pet import Pet  # Slicer's start-up does not wait for SimpleITK and pydicom
+
+        return Pet(self.parameters("SUV"))
+
+    def suv(self, pet: Node, facts: SuvSettings | None = None) -> Node:
+        """The node itself if it is in SUV, and else a converted copy."""
+        facts = facts or SuvSettings()
+        return self.pet.suvOf(pet, facts)[0] or Tasks.finish(self.pet.convertSteps(pet, facts))
+
+    def score(self, model: Path, lesions: Sequence[Mask], **exam: Any) -> dict[str, Any]:
+        """Wait for the scores, colour the lesions, and return the exam's result.json.
+
+        The keywords are a cohort's columns: pet (in SUV), t2 and adc as nodes, reference as a Mask, psa and stage.
+        """
+        return Tasks.finish(self.scoreSteps(model, lesions, exam))
+
+    def scoreSteps(self, model: Path, lesions: Sequence[Mask], exam: Mapping[str, Any]) -> Tasks.Steps[dict[str, Any]]:
+        """Each of the result's `lesions` also names its `segment`."""
+        lesions = [mask for mask in lesions if next(Segments.readSegments(mask, mask.node)).mask.array.any()]
+        if not lesions:
+            raise InputError("There is no lesion to score.")
+        columns = {f"lesion_{n}" if n > 1 else "lesion": mask for n, mask in enumerate(lesions, 1)}
+        space = next(filter(None, map(exam.get, ("pet", "t2", "adc"))), None)
+        with jobFolder() as folder:
+            batch, files = yield from Exchange.runOnExam(
+                COMMAND, {**exam, **columns}, {"model": model}, SETTINGS, folder, space, figures=True
+            )
+            if batch["failed"]:
+                raise InputError(next(iter(batch["failed"].values())))
+            result = json.loads((files / RESULT_FILE).read_text(encoding="utf-8"))
+            page = (files / "report.html").read_text(encoding="utf-8")
+        yield Tasks.Step(0.95, "Showing the scores", cancellable=False)
+        if len(result["lesions"]) != len(lesions):
+            raise InputError("A segment is named like a part of the body. Rename it, or leave it out.")
+        for row, mask in zip(result["lesions"], lesions, strict=True):
+            row["segment"] = mask.segmentID
+            if mask.node.IsA(Segments.MASK_TYPES[0]) and (
+                segment := mask.node.GetSegmentation().GetSegment(mask.segmentID)
+            ):
+                segment.SetColor(RISK_COLOURS[row["risk"]])
+        result["about"] = batch["summary"][: 1 + batch["synthetic_model"]]
+        outputs = self.outputs("Risk")
+        outputs.begin("Lesion risk", space)
+        outputs.node("result", "vtkMRMLTextNode", "Risk result").SetText(json.dumps(result, indent=1))
+        outputs.node("report", "vtkMRMLTextNode", "Patient report", hidden=True).SetText(page)
+        return result
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        node = self.outputs("Risk").get("result")
+        return json.loads(node.GetText()) if node else None
+
+    def saveReport(self, path: Path) -> None:
+        """The last scores as a one-page HTML file."""
+        path.write_text(self.outputs("Risk").get("report").GetText(), encoding="utf-8")

@@ -1,0 +1,198 @@
+"""ProstateRisk, driven by clicks."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import slicer
+from host.exams import moveUnder
+from ProstateRiskLib.Results import STALE
+from ProstateRiskLib.Sample import loadSample, sampleExam
+from PyQt5.QtWidgets import QFileDialog
+from risk_support import BQML_PER_SUV, write_pet
+
+import prostatecad
+from prostatecad.cli.main import main
+from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.masks import Segment
+from prostatecad.risk.settings import RISK_COLOURS
+from ProstateCADLib.Geometry import worldOfLps
+from ProstateCADLib.Segments import Mask, readMask, segmentNames, setSegment
+from ProstateCADLib.Tables import readTable
+from ProstateCADLib.Volumes import addVolume, readVolume
+
+GLUTEUS_LPS = (-40, 42, 0)
+
+
+@pytest.fixture(scope="module")
+def exam():
+    return sampleExam()
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("risk")
+    words = ["--patients", "16", "--sequences", "t2", "adc", "pet", "--seed", "1", "-o", str(folder / "cohort")]
+    assert main(["cohort", "synthesize", *words]) == 0
+    words = [str(folder / "cohort"), "--folds", "10", "--workers", "1", "--no-figures", "-o", str(folder / "model")]
+    assert main(["risk", "train", *words]) == 0
+    return folder / "model" / "model.pcad"
+
+
+@pytest.fixture
+def panel(host):
+    return host.open("ProstateRisk").panels["PET/MRI risk"]
+
+
+@pytest.fixture
+def nodes(host, panel, exam, monkeypatch):
+    monkeypatch.setattr("ProstateRiskLib.Sample.sampleExam", lambda: exam)
+    found = loadSample()
+    host.settle()
+    return found
+
+
+def middleOf(exam, label):
+    labels = exam.masks["lesion"]
+    return labels.grid.to_lps(np.argwhere(labels.array == label).mean(axis=0))
+
+
+def clickOn(host, panel, row, ras):
+    if not panel.form[row].widget.placeModeEnabled:
+        host.click(panel.form[row].widget.placeButton())
+    host.place(ras)
+
+
+def table(panel):
+    return readTable(panel.table.mrmlTableNode())
+
+
+def test_clicks_give_the_command_lines_scores_and_a_report(host, panel, nodes, exam, model, tmp_path, monkeypatch):
+    assert all(panel.form[role].value is nodes[role] for role in ("pet", "t2", "adc"))
+    moveUnder(*nodes.values())
+    for label in (1, 2):
+        clickOn(host, panel, "clicks", worldOfLps(middleOf(exam, label), nodes["pet"]))
+    assert table(panel)["SUVmax"][0] == pytest.approx(exam.images["pet"].array.max(), abs=0.01)
+    host.type(panel.form["model"].widget, model)
+    assert panel.runBar.message.text == "This model needs: Reference."
+    clickOn(host, panel, "muscle", worldOfLps(GLUTEUS_LPS, nodes["pet"]))
+    assert "The reference's SUV is 0." in panel.lesionNote.text
+    host.type(panel.form["stage"].widget, "T7")
+    assert "not a T stage" in panel.runBar.message.text
+    host.type(panel.form["stage"].widget, "cT2b")
+    host.type(panel.form["psa"].widget, "12,5")
+    host.installPackages()
+    assert host.apply(panel) == "1 of 2 lesions are high risk."
+    assert table(panel)["Risk"] == ["high", "low"]
+    lesions = panel.form["segments"].value
+    colours = [lesions.GetSegmentation().GetSegment(key).GetColor() for key in segmentNames(lesions)]
+    assert colours == [RISK_COLOURS["high"], RISK_COLOURS["low"]]
+    assert "Biochemical recurrence: " in panel.results.risks.text and "synthetic" in panel.results.notes.text
+    assert len(readTable(panel.results.features.mrmlTableNode())["Feature"]) == 5
+    host.screenshot(panel.module, tmp_path / "panel.png")
+
+    cells = {"patient": "A", "psa": "12.5", "stage": "T2b"}
+    masks = {"reference": panel.form["reference"].value}
+    masks |= {role: Mask(lesions, key) for role, key in zip(("lesion", "lesion_2"), segmentNames(lesions), strict=True)}
+    volumes = {role: readMask(mask, nodes["pet"]) for role, mask in masks.items()}
+    for role, volume in (volumes | {role: exam.images[role] for role in ("pet", "t2", "adc")}).items():
+        write_volume(volume, tmp_path / cells.setdefault(role, f"{role}.nrrd"))
+    (tmp_path / "cohort.csv").write_text(f"{','.join(cells)}\n{','.join(cells.values())}\n")
+    run = host.headless(
+        "risk", "predict", tmp_path / "cohort.csv", "--model", model, "--no-figures", "-o", tmp_path / "out"
+    )
+    assert run.returncode == 0, run.stderr
+    theirs, ours = json.loads((tmp_path / "out/A/result.json").read_text()), panel.logic.result
+    assert [ours[key] for key in ("clh", "bcr_score")] == pytest.approx([theirs["clh"], theirs["bcr_score"]], abs=1e-6)
+
+    host.reopenScene(tmp_path / "scene.mrb")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: str(tmp_path / "patient.html"))
+    host.click(panel.results.reportButton)
+    page = (tmp_path / "patient.html").read_text()
+    assert host.opened == [str(tmp_path / "patient.html")] and "Lesion 2" in page and "image/png" in page
+    host.type(panel.form["psa"].widget, "30")
+    assert panel.results.risks.text == STALE and "Risk" not in table(panel) and not panel.results.reportButton.enabled
+
+
+def test_uptake_follows_an_edit(host, panel, nodes, exam):
+    host.click(panel.buttons["Find candidates"])
+    before, lesions = table(panel), panel.form["segments"].value
+    assert before["Lesion"] == ["Candidate 1", "Candidate 2"]
+    pet, key = exam.images["pet"], next(iter(segmentNames(lesions)))
+    core = pet.array > 0.8 * pet.array.max()
+    setSegment(lesions, Segment("Candidate 1", pet.with_array(core)), key)
+    host.settle()
+    after = table(panel)
+    assert after["SUVmean"][0] == pytest.approx(pet.array[core].mean(), abs=0.01) and after["ml"][0] < before["ml"][0]
+    assert after["TLG"][0] == pytest.approx(pet.array[core].sum() * pet.grid.voxel_ml, abs=0.01)
+    assert after["SUVmax"] == before["SUVmax"]
+
+
+def test_clicks_that_give_no_lesion_say_why(host, panel, nodes, exam):
+    clickOn(host, panel, "clicks", worldOfLps(GLUTEUS_LPS))
+    assert "outside the gland" in panel.lesionNote.text
+    for _ in range(2):
+        clickOn(host, panel, "clicks", worldOfLps(middleOf(exam, 1)))
+    assert "is Lesion 1 already" in panel.lesionNote.text and table(panel)["Lesion"] == ["Lesion 1"]
+    clickOn(host, panel, "muscle", worldOfLps(middleOf(exam, 1)))
+    assert "unusual for muscle" in panel.lesionNote.text
+    clickOn(host, panel, "muscle", (900, 0, 0))
+    assert "The click is outside" in panel.lesionNote.text
+
+
+def test_a_label_map_serves_as_lesions(host, panel, nodes, exam):
+    host.choose(panel.form["segments"].widget, addVolume(exam.masks["lesion"], "drawn", labels=True))
+    assert table(panel)["ml"] == pytest.approx([lesion.volume_ml for lesion in exam.lesions], abs=0.01)
+
+
+def test_registration_moves_the_pet_with_its_lesions(host, panel, nodes, exam):
+    nodes["pet"].SetOrigin(np.add(nodes["pet"].GetOrigin(), (7, -6, 5)))
+    host.choose(panel.form["gland"].selector, None)
+    clickOn(host, panel, "clicks", np.add(worldOfLps(middleOf(exam, 1)), (7, -6, 5)))
+    panel.form["gland"].set(Mask(nodes["gland"]))
+    before = table(panel)
+    host.click(panel.buttons["Register PET to MRI"])
+    host.waitUntil(lambda: not panel.tools.busy)
+    assert "The PET was moved" in panel.tools.message.text
+    assert np.linalg.norm(np.subtract(readVolume(nodes["pet"]).grid.origin_mm, exam.images["pet"].grid.origin_mm)) < 3
+    (row,) = panel.measured.values()
+    assert np.linalg.norm(row["lps"] - middleOf(exam, 1)) < 3 and table(panel) == before
+
+
+def loadedFromDicom(monkeypatch, folder):
+    database = SimpleNamespace(isOpen=True, fileForInstance=lambda uid: str(folder / f"{uid}.dcm"))
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    node = addVolume(prostatecad.read_volume(folder).with_array(prostatecad.read_volume(folder).array, ""), "5: WB AC")
+    node.SetAttribute("DICOM.instanceUIDs", " ".join(file.stem for file in folder.iterdir()))
+    return node
+
+
+def test_a_dicom_pet_is_converted_once_with_nothing_installed(host, panel, exam, tmp_path, monkeypatch):
+    truth = exam.images["pet"]
+    folder = write_pet(tmp_path / "pet", truth.with_array(truth.array * BQML_PER_SUV), PatientWeight=None)
+    node = loadedFromDicom(monkeypatch, folder)
+    stored = readVolume(node).array
+    host.settle()
+    host.waitUntil(lambda: not panel.tools.busy)
+    assert '"Weight (kg)"' in panel.tools.message.text and not panel.facts.collapsed and panel.suv is None
+    host.type(panel.form["weight_kg"].widget, 80)
+    node.SetOrigin(np.add(node.GetOrigin(), 20))  # as a hardened transform does
+    host.click(panel.tools.applyButton)
+    host.waitUntil(lambda: not panel.tools.busy)
+    suv = readVolume(panel.suv)
+    assert suv.unit == "{SUVbw}g/ml" and suv.grid.matches(readVolume(node).grid) and not host.dialogs
+    np.testing.assert_allclose(suv.array, truth.array, atol=2e-3)
+    np.testing.assert_array_equal(readVolume(node).array, stored)
+
+    converted = panel.suv
+    host.choose(panel.form["pet"].widget, converted)
+    assert panel.suv is converted and not panel.tools.busy and "used as it is" in panel.suvNote.text
+
+
+def test_a_cropped_dicom_pet_is_refused(host, panel, exam, tmp_path, monkeypatch):
+    node = loadedFromDicom(monkeypatch, write_pet(tmp_path / "pet", exam.images["pet"]))
+    slicer.util.updateVolumeFromArray(node, slicer.util.arrayFromVolume(node)[4:].copy())
+    host.settle()
+    host.waitUntil(lambda: not panel.tools.busy)
+    assert "cropped or resampled" in panel.tools.message.text and panel.suv is None
