@@ -22,6 +22,8 @@ def obey(case, settings, job, log, pause_s=0.0):
         raise InputError(f"{case.path('t2')} is no good.")
     if order == "full":
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "second.txt")
+    if order == "import":
+        import a_package_that_is_not_installed  # noqa: F401
     if order == "fault":
         raise ZeroDivisionError("oops")
     print("A library may print.")

@@ -63,6 +63,7 @@ def test_prostatex_runs_and_0006_lacks_its_mask(cli, data, method, done, options
         "cohort", "run", data / "images/prostatex-mpmri", method, "--no-figures", "--workers", 1, "--set", options
     )
     assert (result["done"], result["failed"]) == (done, {})
+    assert ("differ in channel_set" in " ".join(result["summary"])) == (method == "scr")
     rows = {row["patient"]: row for row in csv.DictReader((out / "results.csv").read_text().splitlines())}
     assert "gland mask" in rows["ProstateX-0006"]["reason"]
     assert "gland mask" in (out / "contact_sheet.html").read_text()

@@ -56,6 +56,7 @@ def test_files_are_found_by_name_only_without_image_columns(cohort, tmp_path):
     assert "could be the ADC" in found.assumed[0]
     set_files(found, {0: {"lesion": [tmp_path / "mask.nii"]}})
     assert read_cohort(tmp_path).cases[0].files == found.cases[0].files | {"lesion": (tmp_path / "mask.nii",)}
+    assert (tmp_path / "cohort.original.csv").read_text() == "patient,psa\n7,4\n"
     assert list(cohort("patient,t2\n007,x.nii\n").cases[0].files) == ["t2"]
 
 
@@ -111,6 +112,11 @@ def test_what_each_lesion_is(cohort, grade, lesions, labels, expected):
         if lesion.grade is None:
             with pytest.raises(InputError, match="has no grade"):
                 lesion.known_grade()
+
+
+def test_a_binary_file_for_each_lesion_is_not_taken_for_isup_1(cohort):
+    (case,) = cohort("patient,t2,lesion,lesion_2\nA,x.nii,mask.nii,mask.nii\n", labels=(1,)).cases
+    assert [lesion.grade for lesion in images.read_lesions(case)] == [None, None]
 
 
 def test_the_highest_and_the_size_weighted_grade(cohort):

@@ -67,7 +67,7 @@ def test_no_case_stops_the_rest(tmp_path):
     assert list(failed) == ["crash", "refuse", "fault", "hang"]
     assert "crashed" in failed["crash"] and "ZeroDivisionError" in failed["fault"] and "stopped" in failed["hang"]
     assert failed["refuse"] == "3.nii is no good."
-    assert [path.parent.name for path in sorted(tmp_path.glob("out/*/first.txt"))] == ["a", "b", "c"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a", "b", "c", "results.csv"]
     assert steps[-1] == (1.0, "7 of 7 cases, about 0 s left")
 
 
@@ -120,6 +120,12 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_finished(tmp_path):
         run(tmp_path, workers=1)
     assert [path.parent.name for path in tmp_path.glob("out/*/result.json")] == ["a"]
     assert not [child for child in psutil.Process().children() if "prostatecad.cohort.child" in child.cmdline()]
+
+
+def test_a_missing_package_is_no_fault_of_the_case(tmp_path):
+    make(tmp_path, {"a": "import"})
+    with pytest.raises(ModuleNotFoundError, match="not_installed"):
+        run(tmp_path)
 
 
 def test_results_never_go_among_the_inputs(tmp_path):

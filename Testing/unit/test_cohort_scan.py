@@ -64,6 +64,7 @@ def test_each_series_gets_its_role_and_reason(cli, tmp_path):
     }
     assert all(row["reason"] for row in table(out / "series.csv"))
     assert (result["ties"], result["unreadable_files"]) == (["A t2"], 1)
+    assert table(out / "unused.csv") == [{"file": "bad.nii", "reason": "cannot be read"}]
     (row,) = table(out / "cohort.csv")
     assert [read_volume(out / row[role]).frame_count for role in ("t2", "dwi", "dce", "pet")] == [1, 2, 6, 1]
     assert {path.suffix for path in out.rglob("*") if path.is_file()} == {".csv", ".json", ".txt"}
@@ -163,7 +164,7 @@ def test_a_sheet_with_a_row_per_lesion(cli, tmp_path, rule, grade):
     assert list(table(out / "cohort.csv")[0]) == ["patient", "t2", "PSA", "grade", "format_version"]
 
 
-def test_what_a_scan_refuses(refused, tmp_path, capsys):
+def test_what_a_scan_refuses(refused, tmp_path, capsys, monkeypatch):
     raw, sheet = tmp_path / "raw", tmp_path / "sheet.csv"
     assert "not a folder" in refused("cohort", "scan", raw)
     raw.mkdir()
@@ -181,6 +182,8 @@ def test_what_a_scan_refuses(refused, tmp_path, capsys):
     ):
         sheet.write_text(text)
         assert message in refused("cohort", "scan", raw, "--clinical", sheet, *words)
+    monkeypatch.setattr("prostatecad.cohort.walk.MAX_FILES", 1)
+    assert "limit" in refused("cohort", "scan", raw)
     (raw / "cohort.csv").write_text("patient\nP1\n")
     assert main(["cohort", "scan", str(raw), "-o", str(raw)]) == 2
     (raw / ".scan.json").write_text("{")

@@ -116,7 +116,7 @@ def merged(base: Sequence[Row], current: Sequence[Row], fresh: Sequence[Row], se
 def set_files(
     cohort: Cohort, changes: Mapping[int, Mapping[str, Sequence[Path]]], grades: Mapping[int, str] | None = None
 ) -> None:
-    """Give cases, by index, other files for some roles, or another grade. All else in the file keeps its text."""
+    """Give cases, by index, other files for some roles, or another grade. All other cells keep their text."""
     if cohort.file.suffix.lower() != ".csv":
         raise InputError(f"{cohort.file.name} cannot be edited here. Save it as CSV, and open that.")
     sheet, folder = cohort.sheet, cohort.file.parent
@@ -134,4 +134,7 @@ def set_files(
             row |= dict(zip(columns[role], cells + [""] * len(columns[role]), strict=False))
     for index, grade in (grades or {}).items():
         rows[index][find_grade_column(sheet) or "grade"] = grade
+    if not (original := cohort.file.with_suffix(".original.csv")).exists():  # titles and notes are not written back
+        with replacing(original) as partial:
+            partial.write_bytes(cohort.file.read_bytes())
     write_rows(cohort.file, rows, header)

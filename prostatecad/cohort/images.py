@@ -93,7 +93,7 @@ def read_lesions(case: Case, reference: Grid | None = None) -> list[Lesion]:
         elif row := _row_of(segment, case.lesion_rows or (), [other for other, _ in drawn]):
             lesions.append(Lesion(segment.name, segment.mask, parse_grade(row.grade), row.pathology))
         else:
-            grade = _implied_grade(case, segment, plain, alone=len(drawn) == 1)
+            grade = _implied_grade(case, segment, plain, labels=[other.label for other, _ in drawn])
             parts = _islands(segment) if plain else [segment]
             lesions += [Lesion(part.name, part.mask, grade, str(grade or "")) for part in parts]
     return lesions
@@ -134,12 +134,14 @@ def _row_of(segment: Segment, rows: tuple[LesionRow, ...], segments: list[Segmen
     return next((row for row in rows if unique and row.label == str(segment.label)), None)
 
 
-def _implied_grade(case: Case, segment: Segment, plain: bool, *, alone: bool) -> Grade | None:
+def _implied_grade(case: Case, segment: Segment, plain: bool, *, labels: list[int | None]) -> Grade | None:
     if case.lesion_rows:
         return None
     binary = not plain or segment.label not in (2, 3, 4, 5)
-    if alone and binary and case.grade is not None:
+    if len(labels) == 1 and binary and case.grade is not None:
         return case.grade
+    if len(labels) > 1 and set(labels) == {1}:  # a binary file for each lesion
+        return None
     if plain and case.lesion_rows is None and segment.label in range(1, 6):
         return Grade.of_isup(segment.label or 0)
     return None

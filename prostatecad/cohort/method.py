@@ -26,6 +26,7 @@ class Method:
     uses: tuple[str, ...] = ()  # further roles that `work` reads if they are there
     settings: type[Settings] = Settings
     work: Callable[..., dict[str, Any]] | None = None  # for `cohort run`; see `runner.run_cases`
+    alike: tuple[str, ...] = ()  # keys of the result that must agree for cases to be compared
     thumbnail: str = "overview.png"  # the picture of `work` that goes on the contact sheet
 
     @property

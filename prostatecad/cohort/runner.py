@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -104,6 +105,8 @@ def _run(pending: Pending, cases: Sequence[Case], batch: BatchInputs, progress: 
     with contextlib.closing(replies):
         for index, reply in replies:
             task = pending[index][0]
+            if reply.get("lacks_package") and not batch.scheduler:
+                raise ModuleNotFoundError(reply["error"])  # at which Slicer offers to install
             if reply.get("stop"):
                 raise InputError(
                     f"The results cannot be written ({reply['error'].rstrip('.')}). "
@@ -111,6 +114,7 @@ def _run(pending: Pending, cases: Sequence[Case], batch: BatchInputs, progress: 
                 )
             result = None if reply else task.earlier_result()
             if result is None:
+                _tidy(Path(task.folder))
                 reason = reply.get("error", "Its result did not arrive in the output folder.")
                 outcomes[index] = Outcome(cases[index], "failed", Path(task.folder), reason=reason)
             else:
@@ -119,3 +123,11 @@ def _run(pending: Pending, cases: Sequence[Case], batch: BatchInputs, progress: 
             left = f"{left_s:.0f} s" if left_s < 90 else f"{left_s / 60:.0f} min"
             progress(len(outcomes) / len(pending), f"{len(outcomes)} of {len(pending)} cases, about {left} left")
     return outcomes
+
+
+def _tidy(folder: Path) -> None:
+    """Remove what a process that crashed had begun to write."""
+    for partial in folder.glob(".partial-*"):
+        shutil.rmtree(partial, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -10,6 +10,7 @@ from typing import Any
 from prostatecad.cohort.clinical import match_patients, text_key
 from prostatecad.cohort.edits import (
     DRAWN_FOLDER,
+    SERIES_FILE,
     Row,
     ScanState,
     merged,
@@ -25,20 +26,19 @@ from prostatecad.cohort.roles import COHORT_FILE, FORMAT_VERSION, LESIONS_FILE, 
 from prostatecad.cohort.settings import ScanInputs, ScanSettings
 from prostatecad.cohort.walk import Exam, Walk, walk
 from prostatecad.errors import InputError
-from prostatecad.job import SELECTOR
-from prostatecad.progress import Progress, span
+from prostatecad.job import SELECTOR, Job
+from prostatecad.progress import span
+from prostatecad.tables import write_csv
 
 _LISTS_FOLDER = "series"
 
 
-def scan(
-    inputs: ScanInputs, settings: ScanSettings, output: Path, progress: Progress
-) -> tuple[list[Row], dict[str, Any]]:
-    """Write or update the cohort file in `output`. Returns a row per series, and the body of result.json.
+def scan(inputs: ScanInputs, settings: ScanSettings, job: Job) -> dict[str, Any]:
+    """Write or update the cohort file, and return the body of result.json.
 
     The files that people edit are replaced one by one, so that no kill can leave the folder without them.
     """
-    root, output = inputs.folder.resolve(), output.resolve()
+    root, output, progress = inputs.folder.resolve(), job.destination.resolve(), job.progress
     if not root.is_dir():
         raise InputError(f"{inputs.folder} is not a folder. Give the folder that holds the exports.")
     state = ScanState.read(output)
@@ -60,6 +60,13 @@ def scan(
     unmatched, lesions = _join(rows, facts, state)
     if not lesions and root != output and (root / LESIONS_FILE).is_file():
         lesions = read_rows(root / LESIONS_FILE)  # without it, the masks' labels would pass for grades
+    gone = sorted({row["patient"] for row in state.cohort} - {row["patient"] for row in rows})
+    unused = [(file, "cannot be read") for file in found.unreadable]
+    unused += [(series.files[0], "a mask that fits several exams of its patient") for series in found.unplaced]
+    write_csv(job.folder / SERIES_FILE, listing)
+    if unused:
+        names = ((os.fsencode(Path(file).relative_to(root)).decode(errors="replace"), why) for file, why in unused)
+        write_csv(job.folder / "unused.csv", ({"file": name, "reason": why} for name, why in names))
     kept = _save(output, state, _in_order(rows), lesions)
 
     counts = collections.Counter(role for row in rows for role in ROLES if row.get(role))
@@ -69,11 +76,11 @@ def scan(
         *_lines("Ties, where the later series was taken; check them in series.csv", ties),
         *_lines("In the sheet, but without images", unmatched["sheet"]),
         *_lines("With images, but not in the sheet", unmatched["images"]),
-        *_lines("Masks that fit several exams of their patient", [Path(s.files[0]).name for s in found.unplaced]),
-        *_lines("Files that cannot be read", [ascii(Path(file).name)[1:-1] for file in found.unreadable]),
+        *_lines("In the last scan, but no longer found", gone),
+        *([f"{len(unused)} files cannot be read, or fit several exams; see unused.csv."] if unused else []),
         *([f"Kept {kept} cells that you had edited."] if kept else []),
     ]
-    return listing, {
+    return {
         "exams": len(rows),
         "patients": len({row["patient"] for row in rows}),
         "files": found.files,

@@ -13,11 +13,14 @@ from typing import Any
 
 from prostatecad import __version__
 from prostatecad.cohort.case import Case
+from prostatecad.cohort.roles import IMAGE_ROLES
 from prostatecad.errors import InputError
 from prostatecad.job import Command, Job, execute, split_selector
 from prostatecad.results import RESULT_FILE
 from prostatecad.settings import Settings
 
+_IMAGE_FILES = (".nii", ".gz", ".nrrd", ".nhdr", ".mha", ".mhd")
+_BESIDE = (".json", ".bval", ".raw", ".zraw", ".raw.gz")
 _CANNOT_WRITE = (None, errno.ENOSPC, errno.EROFS, errno.EFBIG, errno.EDQUOT)
 
 
@@ -40,7 +43,7 @@ class Task:
     def fingerprint(self) -> str:
         """Changes with the version, the settings, the case's cells and any input file. It holds no path."""
         sources = {**self.case["files"], **{f"--{name}": [path] for name, path in self.paths.items()}}
-        files = {role: [list(_stamps(Path(path))) for path in paths] for role, paths in sources.items()}
+        files = {role: [list(_stamps(Path(path), role)) for path in paths] for role, paths in sources.items()}
         facts = dataclasses.asdict(self) | {"case": self.case | {"files": files}, "paths": __version__, "folder": ""}
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
@@ -54,24 +57,22 @@ class Task:
         return result if whole else None
 
 
-def _stamps(source: Path) -> Iterator[Any]:
+def _stamps(source: Path, role: str) -> Iterator[Any]:
     """Name, size and times of every file that reading `source` may open."""
     path, segment = split_selector(source)
-    yield segment
+    yield path.name, segment
     try:
         if path.is_dir():
             files = sorted(path.rglob("*"))
-        elif path.suffix.lower() == ".txt":
+        elif path.suffix.lower() == ".txt":  # a rescan writes the list afresh, so only its lines count
             lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-            yield lines  # a rescan writes the list afresh
             files = [path.parent / line for line in lines if line.strip()]
-        elif path.suffix.lower() in (".gz", ".nii", ".nrrd", ".mha", ".nhdr", ".mhd", ".pcad"):
-            stem = path.name.partition(".")[0]
-            shared = ("acquisition.json", f"{stem.split('_')[0]}.json")
-            files = sorted(p for p in path.parent.iterdir() if p.name.partition(".")[0] == stem or p.name in shared)
-        else:  # one DICOM file stands for its series
-            files = sorted(p for p in path.parent.iterdir() if p.suffix == path.suffix or p.suffix[1:].isdigit())
-        yield path.name
+        elif role in IMAGE_ROLES and not path.name.lower().endswith(_IMAGE_FILES):  # it stands for its DICOM series
+            files = sorted(path.parent.iterdir())
+        else:
+            stem = Path(path.name.removesuffix(".gz")).stem.removesuffix(".seq")
+            names = [*(stem + suffix for suffix in _BESIDE), "acquisition.json", f"{stem.split('_')[0]}.json"]
+            files = [path, *filter(Path.exists, map(path.with_name, names))]
         for file in files:
             if not file.is_dir():
                 found = file.stat()
@@ -100,6 +101,8 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
         ):
             return {"error": f"{cause.filename or case.name}: {cause.strerror or cause}", "stop": True}
         return {"error": _without_folders(str(error), case)}
+    except ModuleNotFoundError as error:
+        return {"error": str(error), "lacks_package": True}
     except MemoryError:
         return {"error": "It ran out of memory. Try fewer --workers."}
     except Exception as error:

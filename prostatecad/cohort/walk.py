@@ -49,7 +49,9 @@ def walk(root: Path, skip: Collection[Path], known: Collection[str], progress: P
         listing.append(entry)
         progress(0.0, f"Listing files: {(count := count + len(entry[1])):,}")
         if count > MAX_FILES:
-            raise InputError(f"{root.name} holds more than the limit of {MAX_FILES:,} files. Scan its parts in turn.")
+            raise InputError(
+                f"{root.name} holds more than the limit of {MAX_FILES:,} files. Give the folder of one study."
+            )
     catalogue, loose, done = DicomCatalogue(), [], 0
     for folder, names, _ in listing:
         for name in names:

@@ -8,7 +8,7 @@ from prostatecad.tables import write_csv
 
 if TYPE_CHECKING:
     from prostatecad.cohort.check import Inspection
-    from prostatecad.cohort.method import Needs
+    from prostatecad.cohort.method import Method, Needs
 
 _LISTED = 5
 
@@ -26,8 +26,8 @@ def run(inputs: CohortInputs, settings: Settings, job: Job) -> dict[str, Any]:
     rows = [{"patient": case.patient, "exam": case.exam} for case in cohort.cases]
     methods, summary = {}, []
     for method in map(method_named, method_names()):
-        gaps = [_gap(one, method.needs, method.prefers) for one in inspections]
-        training = [_gap(one, tuple(dict.fromkeys((*method.needs, *method.to_train)))) for one in inspections]
+        gaps = [_gap(one, method, method.needs, method.prefers) for one in inspections]
+        training = [_gap(one, method, tuple(dict.fromkeys((*method.needs, *method.to_train)))) for one in inspections]
         for row, gap, for_training in zip(rows, gaps, training, strict=True):
             row |= {method.name: gap or "ready", f"{method.name}_train": for_training or "ready"}
         titles = [case.title for case in cohort.cases]
@@ -58,11 +58,11 @@ def run(inputs: CohortInputs, settings: Settings, job: Job) -> dict[str, Any]:
     return {"cases": len(rows), "methods": methods, "outliers": odd, "assumed": cohort.assumed, "summary": summary}
 
 
-def _gap(inspection: "Inspection", needs: "Needs", prefers: "Needs" = ()) -> str:
+def _gap(inspection: "Inspection", method: "Method", needs: "Needs", prefers: "Needs" = ()) -> str:
     """What keeps a case from being used; blank if nothing does."""
     from prostatecad.cohort.method import lacking
 
-    roles = {role for need in (*needs, *prefers) for role in need.split("|")}
+    roles = {role for need in (*needs, *method.roles) for role in need.split("|")}
     faults = [fault for role, fault in inspection.faults.items() if role in roles]
     absent = lacking(inspection.case, needs) and lacking(inspection.case, (*needs, *prefers))
     return "; ".join(filter(None, [absent, *faults]))

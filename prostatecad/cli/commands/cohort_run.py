@@ -53,6 +53,9 @@ def run(inputs: BatchInputs, settings: RunSettings, job: Job) -> dict[str, Any]:
         for one in outcomes
     ]
     result = batch_result(outcomes)
+    for key in method.alike:
+        if len(kinds := sorted({str(one.result[key]) for one in outcomes if one.result})) > 1:
+            result["summary"].append(f"The cases differ in {key} ({'; '.join(kinds)}). Compare only like with like.")
     marks = {"synthetic": "yes"} if cohort.synthetic else {}
     write_results(job.folder, outcomes, lambda outcome: single_values(outcome) | marks)
     write_contact_sheet(

@@ -37,4 +37,5 @@ METHOD = Method(
     uses=("zones", "lesion", "t1_map", "vfa", "b1"),
     settings=DceSettings,
     work=work,
+    alike=("ktrans_unit", "region", "t1_method"),
 )

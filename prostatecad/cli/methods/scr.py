@@ -64,4 +64,5 @@ METHOD = Method(
     uses=("zones", "lesion"),
     settings=ScrSettings,
     work=work,
+    alike=("channel_set", "signature_source"),
 )
