@@ -1,7 +1,6 @@
 """The Classifier tab: a trained model applied to the exam in the scene."""
 
 import functools
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,16 @@ from prostatecad.dce.classifier.description import describe_model
 from prostatecad.dce.classifier.settings import PredictSettings
 from prostatecad.dce.settings import TimingSettings
 from prostatecad.errors import InputError
-from prostatecad.imaging.zones import ZONE_NAMES
 from prostatecad.learning.model_file import ModelFile, load_model
 from prostatecad.settings import Settings, option
 from ProstateCADLib.Findings import FindingsSection, plainLabel
-from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Guesses import hasZones, isDce, named
 from ProstateCADLib.NodeFields import MaskField, NodeField
 from ProstateCADLib.Panel import Panel
-from ProstateCADLib.Segments import MASK_TYPES, segmentNames
+from ProstateCADLib.Segments import MASK_TYPES
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES, Frames
 from ProstateDCELib.Detection import frameTimes
-from ProstateDCELib.MapsPanel import isDynamic
-
-T2_NAME = r"t2(?!.*(sag|cor|map))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +39,6 @@ def _header(path: Path, modified: float) -> ModelFile:
     return load_model(path, "dce", arrays=False)
 
 
-def _hasZones(node: Node) -> bool:
-    names = " ".join(segmentNames(node).values()) if node.IsA(MASK_TYPES[0]) else ""
-    return "zon" in node.GetName().lower() or all(re.search(one, names, re.IGNORECASE) for one in ZONE_NAMES.values())
-
-
 class ClassifierPanel(Panel):
     title = "Classifier"
     command = COMMAND
@@ -59,11 +49,11 @@ class ClassifierPanel(Panel):
         add(inputs, "model", "Model", patterns=["ProstateCAD models (*.pcad)"])
         self.description = plainLabel()
         inputs.layout().addRow(self.description)
-        add(inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=isDynamic)
+        add(inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=isDce)
         add(inputs, "gland", "Gland", MaskField)
-        add(inputs, "zones", "Zones", NodeField, types=MASK_TYPES, guess=_hasZones)
-        add(inputs, "adc", "ADC", NodeField, guess=r"adc")
-        add(inputs, "t2", "T2 (optional)", NodeField, guess=T2_NAME)
+        add(inputs, "zones", "Zones", NodeField, types=MASK_TYPES, guess=hasZones)
+        add(inputs, "adc", "ADC", NodeField, guess=named("adc"))
+        add(inputs, "t2", "T2 (optional)", NodeField, guess=named("t2"))
         advanced = self.addSection("Advanced", collapsed=True)
         add(advanced, "threshold", "Candidate threshold")
         add(advanced, "t1_map", "T1 map", NodeField)

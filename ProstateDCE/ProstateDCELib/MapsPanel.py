@@ -38,7 +38,7 @@ class Choices(Settings):
     output: Path | None = option(None, help="also keep the command line's files in this folder")
 
 
-def isDynamic(node: Node) -> bool:
+def _isDynamic(node: Node) -> bool:
     if node.GetClassName() in IMAGE_TYPES:  # a single image, or the proxy of a sequence that is itself a candidate
         return False
     try:
@@ -57,7 +57,7 @@ class MapsPanel(Panel):
     def setup(self) -> None:
         self.ui = ui = self.loadUI("ProstateDCE")
         add = self.form.add
-        add(ui.inputs, "series", "DCE series", NodeField, types=SERIES_TYPES, guess=isDynamic)
+        add(ui.inputs, "series", "DCE series", NodeField, types=SERIES_TYPES, guess=_isDynamic)
         add(ui.inputs, "gland", "Gland", MaskField)
         add(ui.inputs, "segments", "Segments to measure", NodesField, types=MASK_TYPES)
         add(ui.timing, "frame_times_s")

@@ -9,11 +9,11 @@ import prostatecad
 from prostatecad.cli.commands.dce_slides import COMMAND
 from ProstateCADLib import Display, Exchange, Segments, Tables
 from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.Guesses import named
 from ProstateCADLib.NodeFields import MaskField, NodeField
 from ProstateCADLib.Panel import Panel
 from ProstateCADLib.Tasks import Step, Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
-from ProstateDCELib.ClassifierPanel import T2_NAME
 
 _SEGMENTATIONS = {"lesion": "Slides on T2", "lesion_dce": "Slides on DCE"}
 
@@ -25,7 +25,7 @@ class SlidesPanel(Panel):
     def setup(self) -> None:
         add, inputs = self.form.add, self.addSection("Inputs")
         add(inputs, "slides", "Sheet of slides", patterns=["Sheets (*.csv *.xlsx)"])
-        add(inputs, "t2", "T2", NodeField, guess=T2_NAME)
+        add(inputs, "t2", "T2", NodeField, guess=named("t2"))
         add(inputs, "gland", "Gland on T2", MaskField)
         add(inputs, "dce", "DCE series (optional)", NodeField, types=SERIES_TYPES)
         add(inputs, "dce_gland", "Gland on DCE (optional)", MaskField)

@@ -1,6 +1,7 @@
 """The DCE classifier: speed beside GridSearchCV, and the evidence that takes too long for the tests."""
 
 import dataclasses
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -148,17 +149,17 @@ def maps(exams):
 def slides():
     cases = ("0000", "0001", "0002", "0003", "0007", "0008", "0009", "0010")
     slices = [real_slice(DATA, case, offset) for case in cases for offset in (-1, 0, 2)]
-    for likeness in (0.7, 0.0):
+    for warp_mm, likeness in itertools.product((1.5, 2.5), (0.7, 0.0)):
         found = []
         for seed, (t2, gland, pixel_mm) in enumerate(slices, 100):
             tumour, turn = placed_tumour(gland, pixel_mm, seed), np.random.default_rng(seed).uniform(-35, 35)
-            options = {"seed": seed, "rotation_deg": turn, "warp_mm": 2.5, "likeness": likeness}
+            options = {"seed": seed, "rotation_deg": turn, "warp_mm": warp_mm, "likeness": likeness}
             cut = synthetic_section(t2, gland, tumour, pixel_mm, **options)
             fit = register_section(cut.rgb.mean(axis=2), cut.tissue, Picture(t2, gland, (pixel_mm,) * 2))
             distance = outline_distance_mm(fit.carry(cut.tumour) > 0.5, tumour, pixel_mm)
             found.append((*fit.dice.values(), distance, fit.rival is not None))
         *dices, distances, doubted = np.transpose(found)
-        what = f"{len(found)} sections, stain correlated {likeness:g} with T2"
+        what = f"{len(found)} sections warped by {warp_mm:g} mm, stain correlated {likeness:g} with T2"
         steps = ", ".join(f"{step.mean():.3f}" for step in dices)
         yield f"Dice by step, {what}", f"{steps}; lowest {dices[-1].min():.3f}; {doubted.sum():.0f} doubted", "0.94"
         within = f"mean {distances.mean():.2f} mm, worst {distances.max():.2f}, {np.sum(distances <= 1.5)} within"

@@ -84,6 +84,21 @@ def test_a_model_gives_the_command_lines_map_segments_and_targets(host, panel, t
     assert panel.results.summary.text.startswith("No region") and not segmentNames(outputs.get("candidates"))
 
 
+def test_a_model_trained_in_the_cohort_tab_is_applied_to_the_open_case(host, panel, trained):
+    cohort = panel.module.panels["Cohort"]
+    host.type(cohort.form["cohort"].widget, trained[0].parents[1])
+    train = cohort.steps["dce train"]
+    for name, value in {"compare": False, "folds": 2, "aif": "parker", "results": trained[0].parent}.items():
+        train.form[name].set(str(value) if name == "results" else value)
+    host.installPackages()
+    assert "AUC" in host.apply(train) and panel.form["model"].value == trained[0]
+    cohort.grid.table.selectRow(0)
+    host.click(cohort.caseBar.applyButton)
+    host.waitUntil(lambda: not cohort.caseBar.busy)
+    host.settle()
+    assert host.apply(panel) == "Done." and panel.logic.findings.names()
+
+
 def test_targets_are_also_placed_on_a_t2_taken_before_the_gland_moved(host, panel, trained):
     exam = synthetic_exam(0, SyntheticSettings(sequences=("t2", "dce"), misalignment_mm=0))
     nodes = {"dce": addVolume(shifted(exam.images["dce"], (3, -3, 0)), "dce"), "t2": addVolume(exam.images["t2"], "t2")}
