@@ -21,7 +21,9 @@ COLOURS = {HIGH_GRADE: (0.84, 0.37, 0.0), NOT_HIGH_GRADE: (0.34, 0.71, 0.91), UN
 
 
 def _byGrade(row: Mapping[str, Any]) -> tuple[str, Segments.Colour]:
-    return f"Candidate {row['candidate']:.0f}, {row['grade']}", COLOURS[row["grade"]]
+    return f"Candidate {row['candidate']:.0f}, {row['grade']} (peak {row['peak_probability']:.2f})", COLOURS[
+        row["grade"]
+    ]
 
 
 class Grading:

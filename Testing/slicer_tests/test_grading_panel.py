@@ -73,7 +73,7 @@ def test_the_tab_shows_what_a_headless_run_writes(host, panel, model, tmp_path):
     assert readTable(outputs.get("table"))["Grade"] == [row["grade"] for row in targets] != []
     for (key, name), row in zip(segmentNames(segments).items(), targets, strict=True):
         red, _, blue = segments.GetSegmentation().GetSegment(key).GetColor()
-        assert name == f"Candidate {row['candidate']}, {row['grade']}" and (red > blue) == (
+        assert name.startswith(f"Candidate {row['candidate']}, {row['grade']} (peak") and (red > blue) == (
             row["grade"] == "high-grade"
         )
 

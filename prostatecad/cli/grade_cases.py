@@ -1,26 +1,22 @@
 """What `grade train` and `grade predict` do with one case of a cohort."""
 
-import contextlib
 import dataclasses
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from prostatecad.cli.grade_roles import sources_of
 from prostatecad.cohort import images
 from prostatecad.cohort.case import Case
 from prostatecad.dce.settings import DceSettings
-from prostatecad.errors import InputError
-from prostatecad.grade.assembly import AS_SUPPLIED, OF_MEDIAN, GradeExam, build_stack
+from prostatecad.grade.assembly import GradeExam, build_stack
 from prostatecad.grade.description import cautions_of, exam_settings
 from prostatecad.grade.model import TwoStage
 from prostatecad.grade.settings import (
-    CHANNEL_ROLES,
-    CHANNEL_TITLES,
     HIGH_GRADE,
-    KINETIC,
     METHOD,
     CaseSettings,
     ExamSettings,
@@ -35,42 +31,6 @@ from prostatecad.imaging.targets import POINT_COLUMNS
 from prostatecad.job import Job
 from prostatecad.learning.grades import parse_grade
 from prostatecad.learning.model_file import load_model
-
-USUAL_SHARE = 0.8
-_T1_ROLES = ("t1_map", "vfa", "b1")
-
-
-def usual_channels(cases: Sequence[Case]) -> tuple[str, ...]:
-    """Those that most exams give, so that a few incomplete ones do not cost everybody a channel."""
-    counts = {name: sum(_gives(case, name) for case in cases) for name in CHANNEL_TITLES}
-    if not any(counts.values()):
-        raise InputError("No exam has both a gland mask and an MR image or map. See `prostatecad cohort check`.")
-    enough = min(USUAL_SHARE * len(cases), max(counts.values()))
-    return tuple(name for name, count in counts.items() if count >= enough)
-
-
-def _gives(case: Case, channel: str) -> bool:
-    if channel == "adc" and not case.has("adc") and len(case.paths("dwi")) == 1:
-        with contextlib.suppress(InputError):  # the case will say so when it runs
-            return images.read_image(case, "dwi").frame_count > 1
-    return case.has(*CHANNEL_ROLES[channel])
-
-
-def needs_of(channels: Iterable[str]) -> tuple[str, ...]:
-    return ("gland", *dict.fromkeys("|".join(CHANNEL_ROLES[name]) for name in channels))
-
-
-def roles_of(channels: Iterable[str]) -> tuple[str, ...]:
-    """Every role that may be read. T2w always is: the masks were drawn on it, so the others are aligned to it."""
-    roles = {role for name in channels for role in CHANNEL_ROLES[name]}
-    return ("gland", "t2", *sorted(roles), *_T1_ROLES * ("dce" in roles), *["adc"] * ("dwi" in roles))
-
-
-def sources_of(case: Case, channels: Iterable[str], units: Mapping[str, str] | None = None) -> dict[str, str]:
-    """The role that gives each channel. A ready-made map is passed over if `units` are those of a DCE fit."""
-    fitted = {name for name, unit in (units or {}).items() if name in KINETIC and unit not in (OF_MEDIAN, AS_SUPPLIED)}
-    sources = {name: next((role for role in CHANNEL_ROLES[name] if case.has(role)), "") for name in channels}
-    return sources | dict.fromkeys(fitted if case.has("dce") else (), "dce")
 
 
 def read_exam(case: Case, settings: ExamSettings, units: Mapping[str, str] | None = None) -> GradeExam:
@@ -146,8 +106,3 @@ def predict_case(case: Case, settings: PredictSettings, job: Job, *, model: Path
         "units": stack.units,
         **facts,
     }
-
-
-def refuse_unused(cases: Sequence[Case], settings: ExamSettings, units: Mapping[str, str] | None = None) -> None:
-    roles = {role for case in cases for role in sources_of(case, settings.channels, units).values()}
-    settings.refuse_unused(dce="dce" in roles, dwi="dwi" in roles)

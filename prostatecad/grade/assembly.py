@@ -10,7 +10,7 @@ from scipy import ndimage
 from prostatecad.dce.exam import DceExam
 from prostatecad.dce.settings import DceSettings
 from prostatecad.errors import InputError
-from prostatecad.grade.settings import CHANNEL_TITLES, HIGH_B, KINETIC, ExamSettings
+from prostatecad.grade.settings import AS_SUPPLIED, CHANNEL_TITLES, HIGH_B, KINETIC, OF_MEDIAN, ExamSettings
 from prostatecad.grade.stack import Stack
 from prostatecad.grade.t2 import fit_t2_ms, standard_t2, without_shading
 from prostatecad.imaging.common_grid import aligned, grid_around, near, refuse_other_exams, sampled, without_blanks
@@ -19,8 +19,6 @@ from prostatecad.imaging.masks import place_mask
 from prostatecad.imaging.resample import resample
 from prostatecad.imaging.volume import Grid, Volume
 
-OF_MEDIAN = "gland medians"
-AS_SUPPLIED = "the unit of a ready-made map"
 MIN_SCORED_ML = 1.0
 _PATCH_MM = 15.0  # the middle of a hole this wide is beyond the widest smoothing, so it is not filled
 _FITTED = ("t2_map", *KINETIC)  # zero marks a failed fit

@@ -34,6 +34,8 @@ KINETIC = ("ktrans", "kep", "augc90")
 QUANTITATIVE = ("t2_map", "adc", *KINETIC)
 TEXTURED = ("t2", "adc", "dwi")
 HIGH_B = 1600.0
+OF_MEDIAN = "gland medians"
+AS_SUPPLIED = "the unit of a ready-made map"
 HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED = "high-grade", "not high-grade", "not graded"
 
 _S = TypeVar("_S", bound=Settings)

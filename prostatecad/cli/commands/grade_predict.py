@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 from prostatecad.cohort.settings import PredictInputs
@@ -6,8 +7,14 @@ from prostatecad.grade.settings import METHOD, PredictSettings
 from prostatecad.job import Command, Job
 
 
+def work(case: Any, settings: PredictSettings, job: Job, *, model: Path) -> dict[str, Any]:
+    from prostatecad.cli.grade_cases import predict_case  # a second of imports, which only the case's process needs
+
+    return predict_case(case, settings, job, model=model)
+
+
 def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
-    from prostatecad.cli.grade_cases import needs_of, predict_case, refuse_unused, roles_of
+    from prostatecad.cli.grade_roles import needs_of, refuse_unused, roles_of
     from prostatecad.cohort.manifest import read_cohort
     from prostatecad.cohort.outcomes import batch_result, write_results
     from prostatecad.cohort.runner import run_cases
@@ -19,7 +26,7 @@ def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str,
     refuse_unused(cohort.cases, preparation, model.channels)
     used = (*preparation.channels, *["zones"] * preparation.zoned)
     outcomes = run_cases(
-        predict_case,
+        work,
         cohort.cases,
         settings,
         job.destination,

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any]:
-    from prostatecad.cli.grade_cases import needs_of, refuse_unused, roles_of, train_case
+    from prostatecad.cli.grade_cases import train_case
+    from prostatecad.cli.grade_roles import needs_of, refuse_unused, roles_of
     from prostatecad.cohort.manifest import read_cohort
     from prostatecad.cohort.outcomes import batch_result, exclusions
     from prostatecad.cohort.runner import run_cases
@@ -74,7 +75,7 @@ def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any
 
 def _with_channels(cases: list["Case"], settings: TrainSettings) -> tuple[TrainSettings, list[str]]:
     """The settings with the channels and zones that this cohort has, and what that leaves unused."""
-    from prostatecad.cli.grade_cases import USUAL_SHARE, usual_channels
+    from prostatecad.cli.grade_roles import USUAL_SHARE, usual_channels
 
     wanted = settings.channels or usual_channels(cases)
     changes: dict[str, Any] = {"channels": tuple(name for name in CHANNEL_TITLES if name in wanted)}
