@@ -147,3 +147,16 @@ def test_missing_voxels_neither_spread_nor_dilute():
     array[0, 0, 2] = np.nan
     found = resample(Volume(array, Grid(array.shape)), Grid((1, 1, 3), origin_mm=(0.3, 0, 0))).array
     np.testing.assert_allclose(found.ravel(), [7, 7, np.nan])
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
+def test_a_file_that_the_disk_cuts_short_is_an_error(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    volume = Volume(np.random.default_rng(0).normal(size=(100, 100, 100)), Grid((100, 100, 100)))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="Is the disk full"):
+            write_volume(volume, tmp_path / f"map{suffix}")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -11,7 +11,7 @@ from prostatecad.imaging.volume import Volume
 
 MIN_FRAMES = 6
 _MIN_UPTAKE = 0.05
-_BOLUS_S, _MIN_JUMP = 40.0, 0.3  # within this time of arrival, a gland enhances by more than this
+_BOLUS_S = 40.0
 _DURATION_LIMITS_S = (20, 7200)
 
 
@@ -106,7 +106,8 @@ def _starts_flat(times_s: np.ndarray, signal: np.ndarray, first: int, noise: flo
     baseline = np.median(signal[:first])
     jump = signal[first:soon].max() - baseline
     creep = np.polyfit(times_s[:first], signal[:first], 1)[0] * min(times_s[first - 1], _BOLUS_S)
-    return bool(jump > max(_MIN_JUMP * baseline, 8 * noise, 5 * creep))
+    least = 0.3 if first < 4 else 0.12  # two or three frames can look flat by chance
+    return bool(jump > max(least * baseline, 8 * noise, 5 * creep))
 
 
 def _check_uptake(peak: float, baseline: float, noise: float) -> None:

@@ -17,6 +17,7 @@ from prostatecad.imaging.volume import Grid, Volume, check_size
 
 IMAGE_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _UNIT_KEY, _UNIT_PREFIX = "ITK_FileNotes", "unit="  # the one free-text field that all three formats keep
+_NIFTI_HEADER_BYTES = 352
 _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 
 
@@ -65,12 +66,28 @@ def write_volume(volume: Volume, path: str | Path, *, sidecar: bool = False, com
     image = to_itk(volume)
     if volume.unit:
         image.SetMetaData(_UNIT_KEY, _UNIT_PREFIX + volume.unit)
-    try:
-        sitk.WriteImage(image, str(path), useCompression=compress)
-    except RuntimeError as error:
-        raise OSError(None, "could not be written. Is the disk full, or the folder read-only?", path.name) from error
+    write_itk(image, path, compress=compress)
     if sidecar or volume.array.ndim == 4:
         write_sidecar(path, volume.acquisition)
+
+
+def write_itk(image: sitk.Image, path: Path, *, compress: bool = True) -> None:
+    """Raises OSError on a full disk, where ITK's NIfTI and MetaImage writers may stop without a word."""
+    try:
+        sitk.WriteImage(image, str(path), useCompression=compress)
+        if ".nii" not in path.suffixes[-2:]:
+            sitk.ReadImage(str(path))
+            return
+        size = _NIFTI_HEADER_BYTES + sitk.GetArrayViewFromImage(image).nbytes
+        # A gzip file ends with the size of its content.
+        if (
+            path.read_bytes()[-4:] != (size % 2**32).to_bytes(4, "little")
+            if path.suffix == ".gz"
+            else path.stat().st_size != size
+        ):
+            raise RuntimeError("The file was cut short.")
+    except RuntimeError as error:
+        raise OSError(None, "could not be written. Is the disk full, or the folder read-only?", str(path)) from error
 
 
 def _voxels(path: Path) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from prostatecad.imaging.files import read_image_file, write_volume
+from prostatecad.imaging.files import read_image_file, write_itk, write_volume
 from prostatecad.imaging.itk import to_itk
 from prostatecad.results import RESULT_FILE
 from prostatecad.scr.analysis import SWEEP, Analysis
@@ -57,7 +57,7 @@ def write_analysis(analysis: Analysis, folder: Path) -> None:
     write_volume(cube.volume(cube.values), folder / "hypercube.nii")  # noise does not compress
     colours = sitk.GetImageFromArray(cube.composite(), isVector=True)
     colours.CopyInformation(to_itk(cube.volume(cube.gland)))
-    sitk.WriteImage(colours, str(folder / "composite.nrrd"))
+    write_itk(colours, folder / "composite.nrrd", compress=False)
     SavedSignature.of(analysis.signature, analysis.background).write(folder / "signature.json")
 
     rows = [{"kind": "lesion", "label": 1, "tumour": True, **_columns(shape)} for shape in analysis.lesion_shapes]
