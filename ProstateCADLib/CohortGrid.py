@@ -14,7 +14,7 @@ from prostatecad.job import split_selector
 
 _ALWAYS = ("t2", "adc", "dwi", "dce", "gland", "lesion")
 _NONE, _BROWSE = "(none)", "Another file..."
-_TIE_COLOUR = "#d98a00"
+_TIE, _TIE_COLOUR = "? ", "#d98a00"
 
 
 class CohortGrid:
@@ -27,6 +27,7 @@ class CohortGrid:
         self.roles: list[str] = []
         self._path: Path | None = None
         self._stamp: object = None
+        self._shown: dict[int, tuple[list[str], list[str]]] = {}
         self._series: dict[tuple[str, str], list[Row]] = {}
         self.table, self.seriesBox = qt.QTableWidget(), qt.QComboBox()
         self.table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
@@ -58,7 +59,7 @@ class CohortGrid:
                 self._stamp = stamp
         except (InputError, OSError) as error:
             self.cohort, self.problem, self._stamp = None, str(error), None
-            self.table.rowCount = 0
+            self.table.rowCount, self._shown = 0, {}
             self.showChoices()
         return self.cohort
 
@@ -79,22 +80,29 @@ class CohortGrid:
         table, place = self.table, (max(self.row, 0), max(self.table.currentColumn(), 0))
         table.rowCount, table.columnCount = len(cohort.cases), len(headers)
         table.setHorizontalHeaderLabels(headers)
-        for index, case in enumerate(cohort.cases):
-            listed = self._listed(index)
-            states = [lacking(case, method.needs) or "ready" for method in self._methods]
-            for column, text in enumerate([case.title, case.stated_grade, *states]):
-                table.setItem(index, column, qt.QTableWidgetItem(text))
-            for column, role in enumerate(self.roles, len(headers) - len(self.roles)):
-                files = [split_selector(path)[0] for path in case.paths(role)]
-                rows = [listed.get(file, {"description": file.name}) for file in files]
-                tied = any(row.get("used") == "tie" and row["role"] == role for row in rows)
-                item = qt.QTableWidgetItem("? " * tied + ", ".join(dict.fromkeys(row["description"] for row in rows)))
-                if tied:
-                    item.setForeground(qt.QBrush(qt.QColor(_TIE_COLOUR)))
-                table.setItem(index, column, item)
+        for index in range(len(cohort.cases)):
+            texts = self._texts(cohort, index)
+            if self._shown.get(index) != (texts, headers):  # each save comes here, so only changed rows are set
+                self._shown[index] = texts, headers
+                for column, text in enumerate(texts):
+                    item = qt.QTableWidgetItem(text)
+                    if text.startswith(_TIE):
+                        item.setForeground(qt.QBrush(qt.QColor(_TIE_COLOUR)))
+                    table.setItem(index, column, item)
+        self._shown = {index: self._shown[index] for index in range(len(cohort.cases))}
         table.resizeColumnsToContents()
         table.setCurrentCell(min(place[0], len(cohort.cases) - 1), min(place[1], len(headers) - 1))
         self.showChoices()
+
+    def _texts(self, cohort: Cohort, index: int) -> list[str]:
+        case, listed = cohort.cases[index], self._listed(index)
+        texts = [case.title, case.stated_grade, *(lacking(case, method.needs) or "ready" for method in self._methods)]
+        for role in self.roles:
+            files = [split_selector(path)[0] for path in case.paths(role)]
+            rows = [listed.get(file, {"description": file.name}) for file in files]
+            tied = any(row.get("used") == "tie" and row["role"] == role for row in rows)
+            texts.append(_TIE * tied + ", ".join(dict.fromkeys(row["description"] for row in rows)))
+        return texts
 
     def _role(self) -> str | None:
         column = self.table.currentColumn() - (self.table.columnCount - len(self.roles))

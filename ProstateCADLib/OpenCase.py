@@ -96,10 +96,11 @@ class OpenCase:
         nodes = [addVolume(volume, f"{case.title} {role}") for role, volume in volumes.items()]
         image = proxyOf(nodes[0])
         segmentation = Segments.addSegmentation([], f"{case.title} segments")
-        segmentation.SetReferenceImageGeometryParameterFromVolumeNode(image)
         for segment in segments:
             Segments.setSegment(segmentation, segment)
-        segmentation.SetReferenceImageGeometryParameterFromVolumeNode(image)
+        # Saving puts all segments on one grid. It stays the first mask's where the image is coarser.
+        if not segments or segments[0].mask.grid.voxel_ml > 0.99 * grid.voxel_ml:
+            segmentation.SetReferenceImageGeometryParameterFromVolumeNode(image)
         Display.showOutlines(segmentation)
         added = [node for node in slicer.mrmlScene.GetNodes() if node.GetID() not in before]
         facts = {"cohort": str(cohort.file), "key": [case.patient, case.exam], "loaded": loaded}

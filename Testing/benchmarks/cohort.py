@@ -73,24 +73,24 @@ def memory(cohort):
 
 
 def kills(cohort):
-    """After `memory`, whose table of 200 cases is the reference."""
+    """After `memory`, whose table of 20 cases is the reference."""
     output, chance, stamps, count = cohort.with_name("killed"), random.Random(0), {}, 0
-    command = [sys.executable, "-m", "prostatecad", *repeated(cohort, 200), "--workers", "2", "-o", os.fspath(output)]
+    command = [sys.executable, "-m", "prostatecad", *repeated(cohort, 20), "--workers", "2", "-o", os.fspath(output)]
     while True:
-        try:
-            subprocess.run(command, timeout=chance.uniform(0.1, 4), stdout=subprocess.DEVNULL, check=True)
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        while process.poll() is None and len(list(output.glob("P*/result.json"))) == len(stamps):
+            time.sleep(0.01)
+        time.sleep(chance.uniform(0, 0.4))
+        process.kill()
+        if process.wait() == 0:
             break
-        except subprocess.TimeoutExpired:
-            count += 1
-            time.sleep(0.2)
-            stamps = {path: path.stat().st_mtime_ns for path in output.glob("P*/result.json")} | stamps
+        count += 1
+        time.sleep(0.5)
+        stamps = {path: path.stat().st_mtime_ns for path in output.glob("P*/result.json")} | stamps
     redone = sum(path.stat().st_mtime_ns != stamp for path, stamp in stamps.items())
-    same = (output / "results.csv").read_bytes() == cohort.with_name("out200").joinpath("results.csv").read_bytes()
-    yield (
-        f"Run, killed {count} times",
-        f"{'same' if same else 'OTHER'} table, {redone} finished cases redone",
-        "same, 0",
-    )
+    same = (output / "results.csv").read_bytes() == cohort.with_name("out20").joinpath("results.csv").read_bytes()
+    measured = f"{'same' if same else 'OTHER'} table, {redone} finished cases redone"
+    yield f"Run, 20 cases, killed {count} times", measured, "same, 0"
 
 
 def nomogram(folder):

@@ -174,6 +174,17 @@ def test_a_data_sets_own_cohort_file_takes_an_exam_without_lesions(host, panel, 
     assert images.read_lesions(case) == [] and case.has("t2") and case.values == {"psa": "4"}
 
 
+def test_masks_finer_than_the_image_keep_their_voxels(host, panel, tmp_path):
+    write_cohort(tmp_path, SyntheticSettings(patients=1, sequences=("ktrans",)))
+    before = lesionsOf(tmp_path)
+    host.type(panel.form["cohort"].widget, tmp_path)
+    openCase(host, panel)
+    host.choose(panel.gradeBox, "3+3")
+    host.click(panel.buttons["Save"])
+    assert lesionsOf(tmp_path) == [*before[:-1], ("ISUP 1", before[-1][1])]
+    assert panel.grid.table.item(*cell(panel, 0, "gland")).text() == "segments-1.seg.nrrd"
+
+
 def test_run_train_and_the_open_patients_nomogram(host, panel, study):
     run, train, predict = (panel.steps[f"scr {verb}"] for verb in ("run", "train", "predict"))
     run.form["register"].set(False)
@@ -188,6 +199,9 @@ def test_run_train_and_the_open_patients_nomogram(host, panel, study):
     assert predict.form["model"].value == model
 
     openCase(host, panel, 5)
+    for key in list(panel.case.lesions())[1:]:
+        panel.case.node.GetSegmentation().RemoveSegment(key)
+    host.click(panel.buttons["Save"])
     analyze, modelTab = panel.module.panels["Analyze"], panel.module.panels["Model"]
     assert "SYNTHETIC" in modelTab.about.text
     analyze.form["source"].set("segment")

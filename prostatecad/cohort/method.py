@@ -37,12 +37,15 @@ class Method:
 
 def lacking(case: "Case", needs: Needs) -> str:
     """A phrase such as "lacks DCE and gland mask"; blank if the case has all that is needed."""
-    missing = [
-        " or ".join(ROLES.get(role, role) for role in need.split("|"))
-        for need in needs
-        if not any(_has(case, role) for role in need.split("|"))
+    missing: list[list[str]] = []
+    for roles in (need.split("|") for need in needs):
+        if not any(_has(case, role) for role in roles) and not any(set(roles) <= set(other) for other in missing):
+            missing.append(roles)
+    names = [
+        f"an image ({'/'.join(roles)})" if len(roles) > 3 else " or ".join(ROLES.get(role, role) for role in roles)
+        for roles in missing
     ]
-    return f"lacks {', '.join(missing)}" if missing else ""
+    return f"lacks {', '.join(names)}" if names else ""
 
 
 def _has(case: "Case", role: str) -> bool:

@@ -49,7 +49,7 @@ class ScrTrainSettings(LogisticSettings, CubeSettings):
         None, help="the highest grade, or the lesions' mean by size, as the paper and --as-published take"
     )
     signature: Literal["lesion", "automatic"] | None = option(
-        None, help="the largest drawn lesion, or the first candidate; lesion if four in five patients have one"
+        None, help="the drawn lesions, or the first candidate; lesion if four in five patients have one"
     )
     ace: Literal["squared", "cosine"] = _as_in(ScrSettings, "ace")
     volume_threshold: float = _as_in(ScrSettings, "volume_threshold")

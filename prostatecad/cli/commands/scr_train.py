@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from prostatecad.cli.scr_cohort import TrainingTable
     from prostatecad.report.page import Report
 
-_SIGNATURES = {"lesion": "the mean of the largest drawn lesion", "automatic": "the first automatic candidate"}
+_SIGNATURES = {"lesion": "the mean of the drawn lesions", "automatic": "the first automatic candidate"}
 
 
 def run(inputs: BatchInputs, settings: ScrTrainSettings, job: Job) -> dict[str, Any]:

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from prostatecad.cli.commands import scr_analyze
 from prostatecad.cohort import images
 from prostatecad.cohort.case import Case
 from prostatecad.cohort.headers import series_at
 from prostatecad.cohort.method import Method
 from prostatecad.imaging.files import write_volume
+from prostatecad.imaging.masks import place_mask
 from prostatecad.job import Job
 from prostatecad.scr.settings import CHANNEL_TITLES, ScrInputs, ScrSettings
 
@@ -36,11 +39,14 @@ def needs_of(channels: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def work(case: Case, settings: ScrSettings, job: Job) -> dict[str, Any]:
-    """The signature is the largest drawn lesion, since choosing by grade would leak it; with none, a candidate."""
+    """The signature is all drawn lesions together, since choosing one by grade would leak it; else a candidate."""
     lesions = images.read_lesions(case) if case.has("lesion") and not settings.seed and settings.candidate == 1 else []
     signature = job.folder / "signature.nii.gz"
     if lesions:
-        write_volume(max(lesions, key=lambda lesion: lesion.volume_ml).mask, signature)
+        masks = [lesion.mask for lesion in lesions]
+        shared = all(mask.grid.matches(masks[0].grid) for mask in masks)
+        on = masks[0] if shared else images.read_mask(case, "gland")
+        write_volume(on.with_array(np.any([place_mask(mask, on, "lesion") for mask in masks], axis=0)), signature)
     wanted = set(settings.channels or CHANNEL_TITLES)
     fitted = wanted & {"t1_pre", "t1_max", "washout"} or ("ktrans" in wanted and not case.has("ktrans"))
     inputs = ScrInputs(
