@@ -15,6 +15,7 @@ from prostatecad.dce.classifier.model import DceModel
 from prostatecad.dce.classifier.prediction import MapStatus, predict
 from prostatecad.dce.classifier.settings import PredictSettings, TrainSettings
 from prostatecad.dce.classifier.study import run_study
+from prostatecad.dce.classifier.table import tiled_cohort
 from prostatecad.dce.classifier.tiles import tiles_at
 from prostatecad.dce.classifier.truth import Truth, patient_tiles
 from prostatecad.dce.exam import DceExam
@@ -135,6 +136,20 @@ def test_one_aborted_scan_is_left_out_and_does_not_shorten_the_model(exams):
     for duration_s, message in ((900, "no exam lasts beyond"), (30, "share only 2 frames")):
         with pytest.raises(InputError, match=message):
             cohort_of(exams[:1], quick(duration_s=duration_s))
+
+
+def test_an_exam_with_no_complete_tile_is_left_out(cohort):
+    good, other = cohort.exams["P00"], cohort.exams["P01"]
+    bad = dataclasses.replace(
+        other, tiles=dataclasses.replace(other.tiles, enhancement=other.tiles.enhancement * np.nan)
+    )
+    mixed = tiled_cohort({"good": good, "bad": bad}, {"good": "A", "bad": "B"}, QUICK)
+    assert "No tile has all features" in mixed.excluded["bad"] and set(mixed.table.patient) == {"A"}
+
+
+def test_a_fold_without_a_zones_tumours_learns_from_the_other_zone(small):
+    table = dataclasses.replace(small, zone=np.where(small.slice == 3, 2, 1))
+    assert studies._of_zone(table, "transition") is table and set(studies._of_zone(table, "peripheral").zone) == {1}
 
 
 def test_one_exam_without_a_tr_makes_all_kinetics_relative(exams):

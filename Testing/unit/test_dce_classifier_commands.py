@@ -9,7 +9,7 @@ import pytest
 from dce_classifier_support import lesion_section, write_slide, write_tiled_cohort
 
 from prostatecad import read_volume
-from prostatecad.cli.dce_cases import TILES_FILE, tile_case
+from prostatecad.cli.dce_cases import TILES_FILE, read_classifier_exam, tile_case
 from prostatecad.cli.main import main
 from prostatecad.cohort.manifest import read_cohort
 from prostatecad.dce.classifier.settings import TileSettings
@@ -72,6 +72,20 @@ def test_as_published_is_labelled_and_reuses_the_tiles(trained, cli, tmp_path):
     assert tiles.stat().st_mtime_ns == before
 
 
+def test_zones_that_only_some_exams_have_cost_no_patient(trained, cli, tmp_path):
+    shutil.copytree(trained[1] / "cases", tmp_path / "out/cases")
+    first, *others = rows_of(trained[0])
+    write_csv(cohort := trained[0].with_name("some_zones.csv"), [first | {"zones": first["gland"]}, *others])
+    _, result = cli("dce", "train", cohort, "--no-compare", "--no-figures")
+    assert result["patients"] == 3 and list(result["zones"]) == ["gland"] and "2 of 3 exams" in result["assumed"][0]
+
+
+def test_a_dwi_that_gives_no_adc_is_refused(tmp_path):
+    (case,) = read_cohort(write_tiled_cohort(tmp_path, [tiled_exam(0, frames=20)], dwi=["gland0.nii"])).cases
+    with pytest.raises(InputError, match="gives no ADC"):
+        read_classifier_exam(case, TileSettings().for_maps(), register=False)
+
+
 def test_what_cannot_work_is_refused(trained, refused, tmp_path):
     cohort, model = trained[0], trained[1] / "model.pcad"
     assert "lacks ADC or DWI" in refused("dce", "train", cohort, "--adc")
@@ -79,6 +93,7 @@ def test_what_cannot_work_is_refused(trained, refused, tmp_path):
     assert "--folds does not apply" in refused("dce", "train", cohort, "--as-published", "--folds", "3")
     assert "--tr does not apply" in refused("dce", "train", cohort, "--signal", "relative", "--tr", "4")
     assert "--tr does not apply" in refused("dce", "predict", cohort, "--model", model, "--tr", "4")
+    assert "without --dce" in refused("dce", "slides", cohort, "--t2", "a", "--gland", "b", "--dce-gland", "c")
     assert "damaged" in refused("dce", "predict", cohort, "--model", cohort)
     short = write_tiled_cohort(tmp_path, [tiled_exam(7, frames=20)])
     assert "P0: The series is too short" in refused("dce", "predict", short, "--model", model, *ONE)
