@@ -92,13 +92,13 @@ class Report:
         self.section("Settings and versions")
         self.table({"Setting": name, "Value": value} for name, value in dataclasses.asdict(settings).items())
         self.table({"Software": name, "Version": version} for name, version in versions().items())
-        return self.write_page()
+        return self.write_page(compact=False)
 
-    def write_page(self) -> Path:
-        """Write the blocks as they stand, for a report that must fit one page."""
+    def write_page(self, *, compact: bool = True) -> Path:
+        """Write the blocks as they stand, for a report that must fit one page. `compact` prints it smaller."""
         template = importlib.resources.files("prostatecad.report").joinpath("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
-            title=self.title, notice=NOTICE, synthetic=self.synthetic, sections=self._sections
+            title=self.title, notice=NOTICE, synthetic=self.synthetic, sections=self._sections, compact=compact
         )
         (self.folder / REPORT_FILE).write_text(page, encoding="utf-8")
         return self.folder / REPORT_FILE
