@@ -21,7 +21,7 @@ __all__ = ["ProstateRisk", "ProstateRiskLogic", "ProstateRiskTest", "ProstateRis
 
 class ProstateRisk(Module):
     def __init__(self, parent: Any) -> None:
-        helpText = "Pharmacokinetic, model-free and cancer probability maps from a dynamic contrast-enhanced series."
+        helpText = "Lesion and patient risk from PSMA PET and MRI, and detection and grading of cancer on MRI."
         super().__init__(parent, "Prostate Risk", helpText, (SAMPLE_NAME, loadSample))
 
 

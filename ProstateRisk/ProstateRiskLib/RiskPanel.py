@@ -19,7 +19,7 @@ from prostatecad.learning.risk_groups import parse_stage
 from prostatecad.risk.settings import IMAGES, GrowSettings
 from prostatecad.risk.uptake import MEASURES, muscle_remark
 from prostatecad.settings import Settings, option
-from ProstateCADLib import Markups, Segments
+from ProstateCADLib import Guesses, Markups, Segments
 from ProstateCADLib.Fields import SliderField
 from ProstateCADLib.Findings import plainLabel
 from ProstateCADLib.Geometry import Node, worldOfLps
@@ -56,7 +56,10 @@ class Choices(Settings):
 def _isPet(node: Node) -> bool:
     named = re.search(r"(?<![a-z])(pet|psma|suv)", node.GetName(), re.IGNORECASE)
     uncorrected = re.search(r"(?<![a-z])nac|uncorr|no.?ac|mip", node.GetName(), re.IGNORECASE)
-    modality = acquisitionOf(node, 1).modality
+    try:
+        modality = acquisitionOf(node, 1).modality
+    except InputError:  # its sidecar is that of a series
+        return False
     return not isOutput(node) and not uncorrected and (modality == "PT" if modality else bool(named))
 
 
@@ -80,8 +83,8 @@ class RiskPanel(Panel):
         self.tools = RunBar("Convert to SUV", self.form.plain, self.module.refresh)
         images = self.addSection("Images")
         add(images, "pet", "PET", NodeField, guess=_isPet)
-        add(images, "t2", "T2", NodeField, guess=r"^(?!.*(sag|cor|loc|map)).*(?<![a-z])t2")
-        add(images, "adc", "ADC", NodeField, guess=r"(?<![a-z])adc|apparent.?diff")
+        add(images, "t2", "T2", NodeField, guess=Guesses.named("t2"))
+        add(images, "adc", "ADC", NodeField, guess=Guesses.named("adc"))
         add(images, "gland", "Gland", MaskField)
         self.suvNote = plainLabel()
         images.layout().addRow(self.suvNote)

@@ -1,5 +1,6 @@
 """The forest beside scikit-learn's and LightGBM's, and the PET/MRI study from end to end."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -64,7 +65,8 @@ def commands(folder):
     seconds, _ = command_cost("risk", "train", "--lesions", folder / "table.csv", repeats=1)
     yield "Lesion model with sham, synthetic table (130 x 300)", f"{seconds:.0f} s", "45 s"
     cohort = write_cohort(folder / "cohort", SyntheticSettings(patients=52, sequences=SEQUENCES))
-    seconds = wall_seconds(lambda: main(["risk", "train", str(cohort), "-o", str(folder / "study")]), 1)
+    with contextlib.redirect_stdout(None):
+        seconds = wall_seconds(lambda: main(["risk", "train", str(cohort), "-o", str(folder / "study")]), 1)
     yield "Whole study from images: 52 synthetic patients, three models, sham", f"{seconds:.0f} s", "300 s"
     new = write_cohort(folder / "new", SyntheticSettings(patients=1, sequences=SEQUENCES, size="full", format="dicom"))
     seconds, _ = command_cost("risk", "predict", new, "--model", folder / "study" / "model.pcad")

@@ -213,3 +213,24 @@ def test_a_pet_of_another_session_is_converted_and_registered(trained, tmp_path)
     assert exam.shift_mm == pytest.approx(14, abs=2)
     ours, true = (measure_uptake(image, exam.lesions[0].mask)["SUVmean"] for image in (exam.images["pet"], pet))
     assert ours == pytest.approx(true, rel=0.15)
+
+
+def test_exams_that_cannot_be_measured_are_refused(trained, tmp_path, capsys):
+    row = rows_in(trained[0])[0]
+    home = {role: trained[0].parent / row[role] for role in ("pet", "t2", "lesion")}
+    pet, lesion = read_volume(home["pet"]), read_volume(home["lesion"])
+    write_volume(pet.with_array(np.stack([pet.array] * 2)), tmp_path / "dynamic.nii")
+    write_volume(lesion.with_array(0 * lesion.array), tmp_path / "empty.nii")
+    write_pet(tmp_path / "pet", pet, Units="GML", FrameOfReferenceUID="1.2.3")
+    write_series(lesion, tmp_path / "mask", "P", 3, FrameOfReferenceUID="1.2.4")
+    for cells, message in (
+        ({"pet": "dynamic.nii"}, "2 frames"),
+        ({"dwi": home["t2"]}, "gives no ADC"),
+        ({"pet": "pet", "t2": "", "lesion": "mask"}, "drawn on another exam"),
+    ):
+        write_csv(tmp_path / "cohort.csv", [{"patient": "A", **home} | cells])
+        with pytest.raises(InputError, match=message):
+            read_pet_exam(read_cohort(tmp_path).cases[0], ExamSettings())
+    write_csv(tmp_path / "cohort.csv", [{"patient": "A", **home, "lesion": "empty.nii"}])
+    assert main(["risk", "train", str(tmp_path), "-o", str(tmp_path / "out")]) == 2
+    assert "No case has a lesion" in capsys.readouterr().err

@@ -144,3 +144,11 @@ def test_tables_that_cannot_be_learned_from_are_refused(monkeypatch):
     monkeypatch.setattr(study, "MAX_LESIONS", 50)
     with pytest.raises(InputError, match="The limits are 50"):
         study.run_study(table, SETTINGS)
+
+
+def test_an_outcome_that_no_fold_could_judge_gives_no_model():
+    table, settings = lesion_table(60, 70), StudySettings(folds=10, held_out=2, sham=False)
+    seen = set(table.exam[study.run_study(without_outcomes(table), settings).held["lesion"].row])
+    exams = tuple(dataclasses.replace(e, bcr=None if n in seen else e.bcr, opr=None) for n, e in enumerate(table.exams))
+    found = study.run_study(dataclasses.replace(table, exams=exams), settings)
+    assert "Give more --folds" in found.untrained["bcr"] and not found.model.patient

@@ -248,7 +248,8 @@ def _volumes(sheet: Sheet) -> np.ndarray:
     for pattern in _VOLUMES:
         for name in sheet.columns:
             fits = re.fullmatch(pattern, name_key(name)) and not re.search("gland|prostate", name, re.IGNORECASE)
-            if fits and (values := _numeric(sheet, [name])[name]) is not None:
+            values = _numeric(sheet, [name])[name] if fits else None
+            if values is not None and not (values < 0).any():  # a standardised column is no volume
                 sheet.assume(f"Column {name} holds each lesion's volume.")
                 return np.where(values > 0, values, math.nan)
     return np.full(len(sheet.rows), math.nan)

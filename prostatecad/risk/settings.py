@@ -10,7 +10,7 @@ from prostatecad.settings import Settings, option
 IMAGES = ("pet", "t2", "adc")
 ISO_PERCENT = 40.0
 FEATURES_VERSION = 1  # of the definitions in features.py; a model records it
-RISK_COLOURS = {"high": (0.84, 0.2, 0.0), "low": (0.0, 0.6, 0.9), "not assessable": (0.9, 0.75, 0.0)}
+RISK_COLOURS = {"high": (0.84, 0.2, 0.0), "low": (0.0, 0.6, 0.9), "not assessable": (0.7, 0.55, 1.0)}
 OUTCOMES = {"bcr": "Biochemical recurrence", "opr": "Overall patient risk"}
 
 

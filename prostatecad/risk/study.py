@@ -87,7 +87,12 @@ def run_study(
         owners = patients if name.endswith("lesion") else [exam.patient for exam in table.exams]
         return _held_out([scored[name] for scored, _ in results if name in scored], owners, settings.as_published)
 
-    names = ["lesion", *outcomes]
+    for name in outcomes:
+        runs = [name, _SHAM + name][: 1 + settings.sham]
+        if any(len({y for scored, _ in results if run in scored for y in scored[run].labels}) < 2 for run in runs):
+            untrained[name] = "The folds held out too few patients with this outcome. Give more --folds."
+            del model.patient[name]
+    names = ["lesion", *model.patient]
     return Study(
         table,
         settings,
