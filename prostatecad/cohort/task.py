@@ -2,13 +2,9 @@
 
 import dataclasses
 import errno
-import gzip
 import hashlib
 import json
-import math
-import os
 import pkgutil
-import struct
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +21,6 @@ from prostatecad.settings import Settings
 
 _IMAGE_FILES = (".nii", ".gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _BESIDE = (".json", ".bval", ".raw", ".zraw", ".raw.gz")
-_NIFTI_FIELDS = (("8h", 40), ("h", 72), ("f", 108))  # dim, bitpix and vox_offset
 _CANNOT_WRITE = (None, errno.ENOSPC, errno.EROFS, errno.EFBIG, errno.EDQUOT)
 
 
@@ -94,9 +89,6 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
         paths = {name: Path(path) for name, path in task.paths.items()}
         body = pkgutil.resolve_name(task.work)(case, settings, job, **task.values, **paths)
         files = {p.relative_to(job.folder).as_posix(): p.stat().st_size for p in job.folder.rglob("*") if p.is_file()}
-        for name in files:
-            if name.endswith((".nii", ".nii.gz")) and not _is_whole_nifti(job.folder / name):
-                raise OSError(None, "it was cut short; is the disk full?", name)
         return {**body, "files": files, "fingerprint": fingerprint}
 
     try:
@@ -107,7 +99,7 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
         if isinstance(cause, OSError) and (
             cause.errno in _CANNOT_WRITE or Path(cause.filename or "").is_relative_to(folder.parent)
         ):
-            return {"error": f"{cause.filename or case.name}: {cause.strerror or cause}", "stop": True}
+            return {"error": f"{Path(cause.filename or case.name).name}: {cause.strerror or cause}", "stop": True}
         return {"error": _without_folders(str(error), case)}
     except ModuleNotFoundError as error:
         return {"error": str(error), "lacks_package": True}
@@ -118,17 +110,6 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
         where = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
         return {"error": _without_folders(f"A fault in ProstateCAD ({where}): {error}", case)}
     return {}
-
-
-def _is_whole_nifti(path: Path) -> bool:
-    """On a full disk, ITK's NIfTI writer stops without a word."""
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            header = file.read(112)
-            dimensions, (bits,), (offset,) = (struct.unpack_from(f, header, at) for f, at in _NIFTI_FIELDS)
-            return file.seek(0, os.SEEK_END) >= offset + math.prod(dimensions[1 : dimensions[0] + 1]) * bits // 8
-    except (EOFError, struct.error):
-        return False
 
 
 def _without_folders(message: str, case: Case) -> str:
