@@ -99,7 +99,7 @@ class GradingPanel(Panel):
             text, channels, threshold = [], {}, None
         self.description.text = "\n".join(text)
         self.description.visible = bool(text)
-        self.form["threshold"].hint(threshold and round(threshold, 3))
+        self.form["threshold"].hint(threshold and float(f"{threshold:.2g}"))
         used = {"gland", "t2", *(role for channel in channels for role in CHANNEL_ROLES.get(channel, ()))}
         for name in options_of(Exam):
             self.form.setVisible(name, name in used)

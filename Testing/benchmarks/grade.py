@@ -1,4 +1,4 @@
-"""`grade train` and `grade predict` with their defaults: accuracy, time and memory on the public and synthetic cohorts."""
+"""`grade train` and `grade predict` by default: accuracy, time and memory on the public and synthetic cohorts."""
 
 import json
 import subprocess

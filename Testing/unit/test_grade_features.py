@@ -1,6 +1,7 @@
 """The maps, features, regions and selection of two-stage grading."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import ndimage, stats
 from prostatecad import radiomics
 from prostatecad.dce.exam import DceExam
 from prostatecad.errors import InputError
-from prostatecad.grade import ExamSettings, GradeExam, build_stack
+from prostatecad.grade import ExamSettings, GradeExam, TwoStage, build_stack
 from prostatecad.grade.context import context_features
 from prostatecad.grade.features import Features, columns_of
 from prostatecad.grade.fitting import Rows, choose, eliminate, fit
@@ -187,6 +188,13 @@ def test_a_candidate_is_cut_to_its_core_unless_as_published():
     probability[1, 5:10, 5:10] = 0.6
     sizes = [np.count_nonzero(candidate_regions(probability, 0.05, box_stack(), one)) for one in (KTRANS, PUBLISHED)]
     assert sizes == [25, probability.size]
+
+
+def test_an_improbable_region_is_no_candidate_unless_a_threshold_asks_for_it():
+    probability, features = np.zeros((3, 20, 40), np.float32), Features(box_stack(), with_context=False)
+    probability[1, 5:10, 5:10], probability[1, 5:10, 25:30] = 0.5, 0.005
+    model = TwoStage(SimpleNamespace(svm=SimpleNamespace(threshold=0.001)), None)
+    assert [len(model.findings(probability, features, KTRANS, given).peak) for given in (None, 0.001)] == [1, 2]
 
 
 def test_a_region_takes_the_grade_of_most_of_its_cancer_voxels():

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from prostatecad.errors import InputError
 from prostatecad.grade.features import Features
-from prostatecad.grade.regions import candidate_regions
+from prostatecad.grade.regions import candidate_regions, peak_map
 from prostatecad.grade.settings import HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED, ExamSettings
 from prostatecad.grade.stack import Stack
 from prostatecad.imaging.targets import Candidates, rank_candidates
@@ -16,6 +16,7 @@ from prostatecad.learning.model_file import ModelFile
 from prostatecad.learning.svm import Svm
 
 SMOOTHING_MM = 2.0
+MIN_PEAK = 0.01  # a good model reaches its specificity at a probability that nobody would biopsy
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,8 @@ class TwoStage:
     ) -> Findings:
         stack = features.stack
         regions = candidate_regions(probability, threshold or self.voxels.svm.threshold, stack, settings)
+        if threshold is None and not settings.as_published:
+            regions[peak_map(probability, regions) < MIN_PEAK] = 0
         candidates = rank_candidates(stack.volume(stack.with_rim(probability)), regions)
         peak = np.array([row["peak_probability"] for row in candidates.rows])
         high_grade = np.full(len(peak), np.nan)
