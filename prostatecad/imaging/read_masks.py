@@ -1,20 +1,16 @@
 """Reading whatever a user gives as a mask: a label map, .seg.nrrd, DICOM SEG or RTSTRUCT."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
-from pydicom.dataset import Dataset
 
 from prostatecad.errors import InputError
-from prostatecad.imaging.dicom_slices import DAMAGE, damaged, dicom_paths, read_dataset
 from prostatecad.imaging.files import is_image_file, read_header, read_image_file
 from prostatecad.imaging.masks import Segment, segments_of_labels
 from prostatecad.imaging.read import existing, read_image
-from prostatecad.imaging.rtstruct import rtstruct_segments
 from prostatecad.imaging.sidecar import image_stem
-from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size
+from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.job import SELECTOR, split_selector
 
 ROLE_NAMES = {
@@ -59,10 +55,11 @@ def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bo
         named = "Segment0_ID" in metadata
         volume = read_image_file(path)
         segments = _seg_nrrd(volume, metadata) if named else segments_of_labels(volume, image_stem(path))
-    elif found := _dicom_masks(path):
-        segments, named = _dicom_segments(*found, reference), True
     else:
-        segments, named = segments_of_labels(read_image(path), path.stem), False
+        from prostatecad.imaging.dicom_masks import dicom_segments  # pydicom is slow to import
+
+        found = dicom_segments(path, reference)
+        segments, named = (segments_of_labels(read_image(path), path.stem), False) if found is None else (found, True)
     if wanted is None:
         return segments, named
     chosen = [segment for segment in segments if segment.name.strip().casefold() == wanted.strip().casefold()]
@@ -82,40 +79,4 @@ def _seg_nrrd(volume: Volume, metadata: dict[str, str]) -> list[Segment]:
         layer, value = int(metadata.get(key + "Layer", len(segments))), int(metadata.get(key + "LabelValue", 1))
         mask = layers[layer] == value if layer < len(layers) else np.zeros(volume.grid.shape, bool)
         segments.append(Segment(metadata.get(key + "Name", metadata[key + "ID"]), Volume(mask, volume.grid), value))
-    return segments
-
-
-def _dicom_masks(source: Path) -> tuple[Path, Dataset] | None:
-    found = {
-        dataset.get("SOPInstanceUID"): (path, dataset)
-        for path in dicom_paths(source)
-        if (dataset := read_dataset(path)) is not None and dataset.get("Modality") in ("SEG", "RTSTRUCT")
-    }
-    if len(found) > 1:
-        raise InputError(f"{source.name} holds {len(found)} segmentation files. Give the one that you mean.")
-    return next(iter(found.values()), None)
-
-
-def _dicom_segments(path: Path, dataset: Dataset, reference: Grid | None) -> list[Segment]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return rtstruct_segments(dataset, reference) if dataset.Modality == "RTSTRUCT" else _seg(path, dataset)
-    except InputError:
-        raise
-    except (AttributeError, KeyError, RuntimeError, *DAMAGE) as error:
-        raise damaged(path) from error
-
-
-def _seg(path: Path, dataset: Dataset) -> list[Segment]:
-    import highdicom  # slow to import, and most runs have no SEG
-
-    check_size(path.name, (int(dataset.get("NumberOfFrames", 1)), dataset.Rows, dataset.Columns))
-    segmentation = highdicom.seg.segread(path)
-    facts = Acquisition(frame_of_reference=dataset.get("FrameOfReferenceUID"))
-    segments = []
-    for number in segmentation.segment_numbers:
-        volume = segmentation.get_volume(segment_numbers=[number])
-        grid = Grid.from_affine(volume.spatial_shape, volume.affine[:, [2, 1, 0, 3]])
-        name = segmentation.get_segment_description(number).segment_label
-        segments.append(Segment(name, Volume(volume.array[..., 0] >= 0.5, grid, "", facts), number))
     return segments

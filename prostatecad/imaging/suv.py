@@ -11,8 +11,9 @@ import numpy as np
 from prostatecad.errors import InputError
 from prostatecad.imaging.dicom_series import Stack, arrange, group_slices, stack_volume
 from prostatecad.imaging.dicom_slices import Slice, dicom_paths, read_slices
+from prostatecad.imaging.dicom_sources import read_stack
 from prostatecad.imaging.files import is_image_file
-from prostatecad.imaging.read import existing, read_stack, read_volume
+from prostatecad.imaging.read import existing, read_volume
 from prostatecad.imaging.suv_decay import remaining_share
 from prostatecad.imaging.suv_facts import Facts
 from prostatecad.imaging.suv_settings import SUV_UNIT, SuvSettings

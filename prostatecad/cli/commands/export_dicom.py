@@ -21,8 +21,9 @@ def run(inputs: ExportInputs, settings: Settings, job: Job) -> dict[str, Any]:
     import numpy as np
 
     from prostatecad.imaging.dicom_export import DicomWriter
+    from prostatecad.imaging.dicom_sources import read_dynamic_stack
     from prostatecad.imaging.files import is_image_file, read_image_file
-    from prostatecad.imaging.read import existing, read_dynamic_stack
+    from prostatecad.imaging.read import existing
     from prostatecad.imaging.read_masks import read_segments
     from prostatecad.imaging.sidecar import image_stem
 
