@@ -69,6 +69,19 @@ def test_tiles_recover_their_blocks_kinetics(exams, cohort):
         assert np.median(np.abs(table.features.named[name] / values - 1)) < 0.06, name
 
 
+def test_a_tiles_kinetics_do_not_depend_on_which_other_tiles_are_labelled(cohort):
+    early, late = (tiled_exam(0, bolus_s=bolus_s) for bolus_s in (37, 41))
+    series = late.series.with_array(np.where(late.tumour.array, early.series.array, late.series.array))
+    gland = gland_of(ClassifierExam(DceExam(series, late.gland)), QUICK)
+    everywhere, protocol = np.argwhere(gland.curves.mask), dataclasses.replace(cohort.protocol, absolute=False)
+    drawn = late.tumour.array[gland.curves.mask]
+    trained, predicted = (
+        features_of(tiles_at(gland, centres, 4.7, None), protocol, ["vp"]).named["vp"]
+        for centres in (everywhere[drawn], everywhere)
+    )
+    np.testing.assert_allclose(trained, predicted[drawn], atol=1e-5)
+
+
 def test_pharmacokinetic_features_come_near_what_table_2_allows(exams, cohort):
     study = run_study(cohort.table, quick(features="pharmacokinetic"))
     assert auc(study.held["pharmacokinetic"]).value == pytest.approx(best_auc(exams), abs=0.04)

@@ -83,10 +83,13 @@ def _empirical(curves: np.ndarray, times_s: np.ndarray) -> dict[str, np.ndarray]
 
 
 def _kinetic(tiles: Tiles, protocol: Protocol) -> dict[str, np.ndarray]:
-    """Fitted voxel by voxel and then averaged, as in the paper, up to the protocol's end."""
+    """Fitted voxel by voxel and then averaged, as in the paper, up to the protocol's end.
+
+    The delay is the whole gland's. Training tiles are picked by their labels, and theirs would carry those.
+    """
     curves = tiles.concentration_mm if protocol.absolute else tiles.relative
     assert curves is not None
     frames = max(int(np.searchsorted(tiles.times_s, protocol.times_s[-1])) + 1, 6)
     model, curves = ExtendedTofts(tiles.times_s[:frames], protocol.aif), curves[:, :frames]
-    fit = model.fit(curves, delay_s=model.common_delay_s(curves))
+    fit = model.fit(curves, delay_s=model.common_delay_s(curves[tiles.typical]))
     return dict(zip(KINETIC, map(tiles.mean, (fit.ktrans_per_min, fit.ve, fit.vp)), strict=True))

@@ -17,6 +17,7 @@ from prostatecad.imaging.volume import Grid
 
 _PURITY = 0.75  # of a tumour tile's tissue
 _FILL = 0.5  # the share of a training tile that must lie in its zone
+_TYPICAL_VOXELS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Tiles:
     weights: sparse.csr_array  # (tile, voxel)
     relative: np.ndarray  # (voxel, frame): what kinetics fits where concentration is unknown
     concentration_mm: np.ndarray | None
+    typical: np.ndarray  # bool, by voxel: a sample of the whole gland, the same whichever tiles were asked for
 
     def mean(self, voxel_values: np.ndarray) -> np.ndarray:
         return _known_mean(self.weights, voxel_values)
@@ -38,7 +40,9 @@ def tiles_at(gland: Gland, centres: np.ndarray, tile_mm: float, concentration: C
     """`centres` is (tile, 3): indices of gland voxels."""
     curves = gland.curves
     weights = _weights(gland.zone, centres, _kernel(curves.series.grid, tile_mm))
-    used = np.flatnonzero(weights.sum(axis=0))
+    usable = np.flatnonzero(curves.status == Status.OK)
+    typical = usable[:: len(usable) // _TYPICAL_VOXELS + 1]
+    used = np.union1d(np.flatnonzero(weights.sum(axis=0)), typical)
     weights, status, relative = weights[:, used], curves.status[used], curves.relative[used]
     baseline = np.where(status == Status.NO_SIGNAL, 0, curves.baseline[used])
     enhancing = weights @ (status == Status.OK).astype(np.float32) >= 0.5 * weights.sum(axis=1)
@@ -51,6 +55,7 @@ def tiles_at(gland: Gland, centres: np.ndarray, tile_mm: float, concentration: C
         weights,
         np.where((status == Status.OK)[:, None], relative / RELATIVE_ENHANCEMENT_PER_UNIT, np.nan),
         concentration.curves[used] if concentration and concentration.sequence else None,
+        np.isin(used, typical),
     )
 
 

@@ -57,7 +57,8 @@ class PatientTiles:
             parts: dict[str, Any] = {name: file[name] for name in file}
         parts |= {name: parts[name].tolist() for name in ("shift_mm", "small_sections", "assumed")}
         parts["sequence"] = json.loads(parts["sequence"].item())
-        parts["weights"] = sparse.csr_array((parts["weights"], parts["columns"], parts["starts"]))
+        shape = len(parts["cancer"]), len(parts["relative"])
+        parts["weights"] = sparse.csr_array((parts["weights"], parts["columns"], parts["starts"]), shape=shape)
         parts["aif"] = Aif(*parts["aif"]) if "aif" in parts else None
 
         def made(kind: Any) -> Any:
