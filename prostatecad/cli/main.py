@@ -26,6 +26,9 @@ def main(words: Sequence[str] | None = None, progress: Progress | None = None) -
     except InputError as error:
         print(f"prostatecad: {error}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("prostatecad: There is not enough memory for this input. Crop it, or free some.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("prostatecad: stopped.", file=sys.stderr)
         return 130

@@ -3,6 +3,7 @@
 import collections
 import csv
 import io
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +20,9 @@ from prostatecad.tables import cell_text
 T = TypeVar("T")
 MAX_BYTES = 100_000_000
 MAX_ROWS = 100_000
+MAX_CSV_CELLS = 20_000_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets write, in order of preference
+_SPREADSHEET_ROWS = 1_048_576  # an export may have this many, nearly all blank
 _TOP = 40  # rows in which the header is looked for
 _SUMMARY = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|median|sd|std|min|max|count)\W*")
 _UNIT = re.compile(r"[(\[].*[)\]]|years?|[nuµ]g/m?l(?:/\w+)?|ml|cc|cm3|mm|%|-", re.I)
@@ -33,6 +36,7 @@ _ROLES = {
     "grade": r"(?:case|patient|biopsy|bx|lesion)?"
     r"(?:isup(?:grade)?(?:group)?|gleason(?:score|sum|grade)?(?:group)?|gs|ggg?|grade(?:group)?|pathology|histology)",
 }
+_ANY_ROLE = re.compile("|".join(_ROLES.values()))
 
 
 def name_key(name: str) -> str:
@@ -130,7 +134,25 @@ def clean_cell(text: str) -> str:
     return text[1:] if re.fullmatch(r"'[\d.,+]+", text) else cell_text(text)
 
 
+def too_many_rows(name: str) -> InputError:
+    return InputError(f"{name} has more rows than the limit of {MAX_ROWS:,}.")
+
+
+def _check_csv_size(content: bytes, name: str) -> None:
+    """From the bytes, because parsing what is past the limits would take a minute and gigabytes."""
+    filled_lines = re.finditer(rb"[^\s,;|\"\0][^\r\n]*", content)
+    if next(itertools.islice(filled_lines, MAX_ROWS + _TOP, None), None):
+        raise too_many_rows(name)
+    if max(map(content.count, b"\t;,|")) > MAX_CSV_CELLS or max(map(content.count, b"\r\n")) > _SPREADSHEET_ROWS:
+        raise _too_many_cells(name)
+
+
+def _too_many_cells(name: str) -> InputError:
+    return InputError(f"{name} is past the limit of {MAX_CSV_CELLS:,} cells or {_SPREADSHEET_ROWS:,} lines.")
+
+
 def _read_csv(content: bytes, name: str, wanted: set[str]) -> list[list[str]]:
+    _check_csv_size(content, name)
     readings = charset_normalizer.from_bytes(
         content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
@@ -165,9 +187,10 @@ def _find_header(grid: Sequence[Sequence[str]], wanted: set[str]) -> tuple[int, 
     """The header's index, and how many of its names are familiar. Titles have fewer words than it; data, no more."""
 
     def familiar(row: set[str]) -> int:
-        usual = sum(any(has_role(cell, role) for role in _ROLES) for cell in row)
+        keys = [name_key(cell) for cell in row]
+        usual = sum(_ANY_ROLE.fullmatch(key) is not None for key in keys)
         numeric = sum(cell.lstrip("-")[:1].isdigit() for cell in row)
-        return 10 * sum(name_key(cell) in wanted for cell in row) + max(0, usual - numeric)
+        return 10 * sum(key in wanted for key in keys) + max(0, usual - numeric)
 
     top = [set(row) for row in grid[:_TOP]]
     known = [familiar(row) if len(row - {""}) > 1 else 0 for row in top]
@@ -185,7 +208,9 @@ def _table(grid: list[list[str]], start: int, name: str, *, strict: bool) -> She
     body = [(number, row) for number, row in enumerate(grid[start + 1 :], start + 2) if any(row)]
     usual = collections.Counter(len(row) for _, row in body).most_common(1)
     if len(body) > MAX_ROWS:
-        raise InputError(f"{name} has {len(body):,} rows, and the limit is {MAX_ROWS:,}.")
+        raise too_many_rows(name)
+    if len(body) * len(header) > MAX_CSV_CELLS:  # short rows are filled up
+        raise _too_many_cells(name)
     summaries = _summary_labels(row for _, row in body)
     rows: list[list[str]] = []
     numbers, skipped = [], []

@@ -10,10 +10,12 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from prostatecad.cohort.sheet import MAX_BYTES, clean_cell
+from prostatecad.cohort.sheet import MAX_BYTES, MAX_ROWS, clean_cell, too_many_rows
 from prostatecad.errors import InputError
 
 MAX_CELLS = 5_000_000
+_RANGE = re.compile(rb'<(?:mergeCell|hyperlink) [^>]*?ref="([A-Z]+[0-9]+:[A-Z]+[0-9]+)"')
+_MAX_RANGE_CELLS = 200_000  # openpyxl makes an object of each
 
 
 def read_workbook(content: bytes, name: str, worksheet: str | None) -> dict[str, list[list[str]]]:
@@ -22,6 +24,9 @@ def read_workbook(content: bytes, name: str, worksheet: str | None) -> dict[str,
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"{name} unpacks to more than the limit of {MAX_BYTES // 10**6} MB for a sheet.")
+            for member in archive.namelist():
+                if re.search(r"worksheets/[^/]+\.xml$", member):
+                    _check_size(archive.read(member), name)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and validation rules, which are not read
             book = openpyxl.load_workbook(io.BytesIO(content), data_only=True, keep_links=False)
@@ -36,6 +41,17 @@ def read_workbook(content: bytes, name: str, worksheet: str | None) -> dict[str,
         for page in book.worksheets
         if (page.sheet_state == "visible" if worksheet is None else page.title == worksheet)
     }
+
+
+def _check_size(xml: bytes, name: str) -> None:
+    """From a worksheet's bytes, because openpyxl needs a minute and gigabytes to load what is past the limits."""
+    if xml.count(b"</c></row>") > 2 * MAX_ROWS:  # roughly: the table is counted exactly once it is read
+        raise too_many_rows(name)
+    if xml.count(b"<c ") > MAX_CELLS:
+        raise InputError(f"{name} has more cells than the limit of {MAX_CELLS:,}.")
+    ranges: Any = (range_boundaries(found.decode()) for found in _RANGE.findall(xml))
+    if sum(abs((right - left + 1) * (bottom - top + 1)) for left, top, right, bottom in ranges) > _MAX_RANGE_CELLS:
+        raise InputError(f"{name} has more merged or linked cells than the limit of {_MAX_RANGE_CELLS:,}.")
 
 
 def _grid(page: Any, name: str) -> list[list[str]]:

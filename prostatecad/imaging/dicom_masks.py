@@ -1,5 +1,6 @@
 """Segments from DICOM SEG and RTSTRUCT files."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -7,9 +8,9 @@ from pydicom.dataset import Dataset
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.dicom_slices import DAMAGE, damaged, dicom_paths, read_dataset
-from prostatecad.imaging.masks import Segment
+from prostatecad.imaging.masks import Segment, check_segments
 from prostatecad.imaging.rtstruct import rtstruct_segments
-from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size
+from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size, check_stored
 
 
 def dicom_segments(source: Path, reference: Grid | None) -> list[Segment] | None:
@@ -30,15 +31,20 @@ def _segments(path: Path, dataset: Dataset, reference: Grid | None) -> list[Segm
             return rtstruct_segments(dataset, reference) if dataset.Modality == "RTSTRUCT" else _seg(path, dataset)
     except InputError:
         raise
-    except (AttributeError, KeyError, RuntimeError, *DAMAGE) as error:
+    except (AttributeError, LookupError, TypeError, OverflowError, RuntimeError, *DAMAGE) as error:
         raise damaged(path) from error
 
 
 def _seg(path: Path, dataset: Dataset) -> list[Segment]:
     import highdicom  # slow to import, and most runs have no SEG
 
-    check_size(path.name, (int(dataset.get("NumberOfFrames", 1)), dataset.Rows, dataset.Columns))
+    stored = int(dataset.get("NumberOfFrames", 1)), dataset.Rows, dataset.Columns
+    check_size(path.name, stored)
+    check_stored(path.name, math.prod(stored) // 8, path.stat().st_size)  # a voxel may be one bit
     segmentation = highdicom.seg.segread(path)
+    # Empty slices are not stored, so two frames far apart stand for all those between them.
+    if (geometry := segmentation.get_volume_geometry()) is not None:
+        check_segments(path.name, len(segmentation.segment_numbers), geometry.spatial_shape)
     facts = Acquisition(frame_of_reference=dataset.get("FrameOfReferenceUID"))
     segments = []
     for number in segmentation.segment_numbers:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from pydicom.pixels import pixel_array
-from pydicom.uid import ParametricMapStorage
+from pydicom.uid import AllTransferSyntaxes, ParametricMapStorage
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.dicom_slices import DAMAGE, Slice, damaged
 from prostatecad.imaging.dicom_timing import slice_times
-from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size
+from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_geometry, check_size, check_stored
 
 _SAME_PLACE_MM = 0.05
 _BY_PRODUCTS = ("subtraction", "phase", "real", "imaginary", "fat")
@@ -87,6 +87,7 @@ def arrange(group: Sequence[Slice]) -> Stack:
         tuple(frames[0][0].position),
         np.column_stack([*slices[0].orientation, normal]),
     )
+    check_geometry(describe(slices[0]), grid)
     _check_aligned(frames, grid)
     if times is None:
         return Stack(frames, grid, None)
@@ -97,13 +98,17 @@ def arrange(group: Sequence[Slice]) -> Stack:
 def stack_volume(stack: Stack) -> Volume:
     """The pixels, each slice scaled by its own slope and intercept."""
     slices = [piece for frame in stack.frames for piece in frame]
-    array = np.empty((len(slices), *stack.grid.shape[1:]), np.float32)
     parametric = slices[0].text("SOPClassUID") == ParametricMapStorage
     scaling = "RealWorldValue" if parametric else "Rescale"
     unit = _coded_unit(slices[0]) if parametric else slices[0].text("Units") or ""
     by_file = defaultdict(list)
     for n, piece in enumerate(slices):
         by_file[piece.path].append((n, piece))
+    for path, members in by_file.items():
+        first = members[0][1]
+        voxels = int(first.number("NumberOfFrames") or 1) * stack.grid.shape[1] * stack.grid.shape[2]
+        check_stored(path.name, voxels, path.stat().st_size)
+    array = np.empty((len(slices), *stack.grid.shape[1:]), np.float32)
     for members in by_file.values():
         stored = _stored_pixels(members[0][1])
         for n, piece in members:
@@ -170,9 +175,9 @@ def _stored_pixels(piece: Slice) -> np.ndarray:
     try:
         with warnings.catch_warnings(action="ignore"):
             return pixel_array(dataset).reshape(-1, dataset.Rows, dataset.Columns)
-    except (RuntimeError, AttributeError, *DAMAGE) as error:
+    except (RuntimeError, AttributeError, TypeError, *DAMAGE) as error:
         syntax = dataset.file_meta.get("TransferSyntaxUID")
-        if isinstance(error, RuntimeError) and syntax and syntax.is_compressed:
+        if isinstance(error, RuntimeError) and syntax in AllTransferSyntaxes and syntax.is_compressed:
             return _decoded_by_gdcm(piece)
         raise damaged(piece.path) from error
 

@@ -1,6 +1,7 @@
 """DICOM files as 2D slices, whether classic or enhanced, and the facts that each one states."""
 
 import functools
+import math
 import re
 import struct
 import warnings
@@ -51,10 +52,13 @@ class Slice:
 
     def get(self, *keys: str | int) -> Any:
         """The first of these keywords or tags that has a value, else None."""
-        for tag in map(_tag, keys):
-            for scope in self.scopes:
-                if tag in scope and not (element := scope[tag]).is_empty:
-                    return element.value
+        try:  # pydicom parses an element when it is first used
+            for tag in map(_tag, keys):
+                for scope in self.scopes:
+                    if tag in scope and not (element := scope[tag]).is_empty:
+                        return element.value
+        except DAMAGE as error:
+            raise damaged(self.path) from error
         return None
 
     def number(self, *keys: str | int) -> float | None:
@@ -63,9 +67,10 @@ class Slice:
             value = self.get(*keys)
             if isinstance(value, bytes):  # a private element whose type was lost
                 value = value.split(b"\\")[0].strip(b"\0")
-            return float(value[0] if isinstance(value, MultiValue | list) else value)
-        except (TypeError, *DAMAGE):
+            number = float(value[0] if isinstance(value, MultiValue | list) else value)
+        except (TypeError, InputError, *DAMAGE):
             return None
+        return number if math.isfinite(number) else None
 
     def text(self, *keys: str | int) -> str | None:
         value = self.get(*keys)
@@ -149,7 +154,7 @@ def read_slices(paths: Iterable[Path]) -> list[Slice]:
             if (dataset := read_dataset(path)) is not None:
                 try:
                     slices += slices_of(path, dataset)
-                except (IndexError, *DAMAGE) as error:
+                except (IndexError, TypeError, AttributeError, *DAMAGE) as error:
                     raise damaged(path) from error
     return slices
 
@@ -167,7 +172,16 @@ def slices_of(path: Path, dataset: Dataset) -> Iterator[Slice]:
         found = Slice(path, dataset, frame, (*_macros([groups]), *shared, dataset))
         placed = all(found.get(name) for name in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"))
         if placed and not any(word.startswith("SCREEN") for word in found.image_type):
+            _check_layout(found)
             yield found
+
+
+def _check_layout(piece: Slice) -> None:
+    """What every later step takes for granted."""
+    sizes = np.array([*piece.get("PixelSpacing"), piece.get("Rows"), piece.get("Columns")], dtype=float)
+    numbers = np.concatenate([piece.position, sizes, *piece.orientation])
+    if (len(piece.position), len(sizes)) != (3, 4) or not np.isfinite(numbers).all():
+        raise damaged(piece.path)
 
 
 def _macros(groups: Iterable[Dataset]) -> list[Dataset]:

@@ -1,5 +1,6 @@
 """Finding the acquisition that is meant among the DICOM files at a path."""
 
+import warnings
 from pathlib import Path
 from typing import Literal
 
@@ -12,9 +13,10 @@ _DYNAMIC_FRAMES = 5  # more than a repeated scan or the usual b-values
 
 
 def dicom_volumes(path: Path, which: Literal["only", "dynamic", "all"]) -> list[Volume]:
-    if which == "all":
-        return [stack_volume(arrange(group)) for group in _groups(path)]
-    return [stack_volume(read_stack(path) if which == "only" else read_dynamic_stack(path))]
+    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote header values
+        if which == "all":
+            return [stack_volume(arrange(group)) for group in _groups(path)]
+        return [stack_volume(read_stack(path) if which == "only" else read_dynamic_stack(path))]
 
 
 def read_stack(path: Path) -> Stack:

@@ -13,7 +13,7 @@ from prostatecad.errors import InputError
 from prostatecad.imaging.itk import grid_of, to_itk
 from prostatecad.imaging.multivolume import multivolume_facts
 from prostatecad.imaging.sidecar import read_sidecar, write_sidecar
-from prostatecad.imaging.volume import Grid, Volume, check_size
+from prostatecad.imaging.volume import Grid, Volume, check_geometry, check_size, check_stored
 
 IMAGE_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _UNIT_KEY, _UNIT_PREFIX = "ITK_FileNotes", "unit="  # the one free-text field that all three formats keep
@@ -35,12 +35,18 @@ def read_header(path: Path) -> tuple[Grid, int, dict[str, str]]:
         raise _unreadable(path, error) from error
     frames = math.prod(reader.GetSize()[3:]) * reader.GetNumberOfComponents()
     check_size(path.name, reader.GetSize()[:3], frames)
-    return grid_of(reader), frames, {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    grid = grid_of(reader)
+    check_geometry(path.name, grid)
+    # SimpleITK hands over bytes that are not UTF-8 as surrogates, which neither it nor a table takes back.
+    texts = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys() if key.isascii()}
+    return grid, frames, {key: text.encode(errors="replace").decode() for key, text in texts.items()}
 
 
 def read_image_file(path: Path) -> Volume:
     """Frames may be stored as a fourth axis or as components."""
     grid, frames, metadata = read_header(path)
+    if path.suffix.lower() not in (".nhdr", ".mhd"):  # their voxels are in other files
+        check_stored(path.name, frames * math.prod(grid.shape), path.stat().st_size)
     try:
         array = (
             _nifti_voxels(path, metadata, frames * math.prod(grid.shape)) if "vox_offset" in metadata else _voxels(path)

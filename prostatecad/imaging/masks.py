@@ -1,5 +1,6 @@
 """Segments, and bringing them onto an image's grid."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import SimpleITK as sitk
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.resample import resample
-from prostatecad.imaging.volume import Volume
+from prostatecad.imaging.volume import MAX_VOXELS, Volume
 
 MAX_LABELS = 255
 MIN_OVERLAP = 0.5
@@ -22,8 +23,20 @@ class Segment:
     label: int | None = None
 
 
-def segments_of_labels(labels: Volume, name: str) -> list[Segment]:
-    """One segment per non-zero value. A map with a single value takes `name`; an empty map gives none."""
+def check_segments(name: str, count: int, shape: tuple[int, ...]) -> None:
+    """Each segment becomes a mask of the whole grid, so the voxel limit holds for their sum."""
+    if count * math.prod(shape) > MAX_VOXELS:
+        raise InputError(
+            f"{name} has {count:,} segments of {math.prod(shape):,} voxels. The limit is {MAX_VOXELS:,} in all: "
+            "crop it, or keep only the segments that you need."
+        )
+
+
+def segments_of_labels(labels: Volume, name: str, wanted: str | None = None) -> list[Segment]:
+    """One segment per non-zero value, or only that of the value `wanted` if the map has it.
+
+    A map with a single value takes `name`; an empty map gives none.
+    """
     if labels.frame_count > 1:
         raise InputError(f"{name} has {labels.frame_count} frames. A mask must be a single 3D label map.")
     values = np.unique(labels.array[(labels.array != 0) & np.isfinite(labels.array)]).astype(float)
@@ -31,13 +44,15 @@ def segments_of_labels(labels: Volume, name: str) -> list[Segment]:
         raise InputError(
             f"{name} has {len(values):,} different values, like an image. A mask needs whole-number labels."
         )
+    kept = [value for value in values if str(round(value)) == wanted] or list(values)
+    check_segments(name, len(kept), labels.grid.shape)
     return [
         Segment(
             name if len(values) == 1 else f"{name} {value:.0f}",
             labels.with_array(labels.array == value, ""),
             round(value),
         )
-        for value in values
+        for value in kept
     ]
 
 

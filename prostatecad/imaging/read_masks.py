@@ -7,7 +7,7 @@ import numpy as np
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.files import is_image_file, read_header, read_image_file
-from prostatecad.imaging.masks import Segment, segments_of_labels
+from prostatecad.imaging.masks import Segment, check_segments, segments_of_labels
 from prostatecad.imaging.read import existing, read_image
 from prostatecad.imaging.sidecar import image_stem
 from prostatecad.imaging.volume import Grid, Volume
@@ -54,7 +54,7 @@ def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bo
         metadata = read_header(path)[2]
         named = "Segment0_ID" in metadata
         volume = read_image_file(path)
-        segments = _seg_nrrd(volume, metadata) if named else segments_of_labels(volume, image_stem(path))
+        segments = _seg_nrrd(path, volume, metadata) if named else segments_of_labels(volume, image_stem(path), wanted)
     else:
         from prostatecad.imaging.dicom_masks import dicom_segments  # pydicom is slow to import
 
@@ -71,12 +71,16 @@ def _read(source: str | Path, reference: Grid | None) -> tuple[list[Segment], bo
     return chosen, False
 
 
-def _seg_nrrd(volume: Volume, metadata: dict[str, str]) -> list[Segment]:
+def _seg_nrrd(path: Path, volume: Volume, metadata: dict[str, str]) -> list[Segment]:
+    check_segments(path.name, sum(bool(re.fullmatch(r"Segment\d+_ID", key)) for key in metadata), volume.grid.shape)
     layers = volume.array.reshape(-1, *volume.grid.shape)
     segments: list[Segment] = []
     while (key := f"Segment{len(segments)}_") + "ID" in metadata:
         # Before segments could share a layer, each had its own, with value 1.
-        layer, value = int(metadata.get(key + "Layer", len(segments))), int(metadata.get(key + "LabelValue", 1))
+        stated = metadata.get(key + "Layer", str(len(segments))), metadata.get(key + "LabelValue", "1")
+        if not all(re.fullmatch(r"[0-9]{1,9}", text) for text in stated):
+            raise InputError(f"{path.name} has a segment without a layer or a label value. Save it again.")
+        layer, value = map(int, stated)
         mask = layers[layer] == value if layer < len(layers) else np.zeros(volume.grid.shape, bool)
         segments.append(Segment(metadata.get(key + "Name", metadata[key + "ID"]), Volume(mask, volume.grid), value))
     return segments

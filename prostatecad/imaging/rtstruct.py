@@ -3,11 +3,13 @@
 import numpy as np
 from pydicom.dataset import Dataset
 
+from prostatecad.errors import InputError
 from prostatecad.imaging.masks import Segment
 from prostatecad.imaging.volume import Acquisition, Grid, Volume, check_size
 
 _FINE_MM = 0.4  # pixel size for contours that were drawn on some other image's planes
 _ON_PLANE = 0.1  # slices
+MAX_EXTENT_MM = 2_500.0
 
 
 def rtstruct_segments(dataset: Dataset, reference: Grid | None) -> list[Segment]:
@@ -21,6 +23,8 @@ def rtstruct_segments(dataset: Dataset, reference: Grid | None) -> list[Segment]
         for item in dataset.get("ROIContourSequence", [])
     }
     everything = [contour for contours in outlines.values() for contour in contours]
+    if everything and not np.ptp(np.concatenate(everything), axis=0).max() <= MAX_EXTENT_MM:
+        raise InputError(f"The contours span more than the limit of {MAX_EXTENT_MM:,.0f} mm. Export them again.")
     segments = []
     for roi in dataset.get("StructureSetROISequence", []):
         contours = outlines.get(int(roi.ROINumber))
@@ -50,9 +54,9 @@ def fill_polygon(vertices: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     rows = np.arange(shape[0])[:, None]
     row, edge = np.nonzero((y0 <= rows) != (y1 <= rows))
     crossing = x0[edge] + (row - y0[edge]) * (x1 - x0)[edge] / (y1 - y0)[edge]
-    toggles = np.zeros((shape[0], shape[1] + 1), np.int32)
-    np.add.at(toggles, (row, np.clip(np.ceil(crossing), 0, shape[1]).astype(int)), 1)
-    return toggles.cumsum(axis=1)[:, :-1] % 2 == 1
+    toggles = np.zeros((shape[0], shape[1] + 1), bool)
+    np.logical_xor.at(toggles, (row, np.clip(np.ceil(crossing), 0, shape[1]).astype(int)), True)
+    return np.logical_xor.accumulate(toggles, axis=1)[:, :-1]
 
 
 def _empty() -> Volume:

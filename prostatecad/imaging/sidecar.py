@@ -10,12 +10,14 @@ from prostatecad.errors import InputError
 from prostatecad.imaging.volume import Acquisition
 from prostatecad.results import write_json
 
+MAX_BYTES = 10_000_000
 _TEXT_KEYS = {"modality": "Modality", "description": "SeriesDescription", "contrast_agent": "ContrastBolusAgent"}
 _NUMBER_KEYS = {
     "flip_angle_deg": "FlipAngle",
     "field_strength_t": "MagneticFieldStrength",
     "display_gain": "DisplayGain",
 }
+_LARGEST = 1e12  # above any measurement, and any clock in seconds
 _MS_KEYS = {"tr_ms": "RepetitionTimeMilliseconds", "echo_times_ms": "EchoTimesMilliseconds"}
 
 
@@ -40,7 +42,7 @@ def read_sidecar(image: Path, frames: int) -> Acquisition:
         facts = _facts(entry, frames)
         if (path := image.with_name(stem + ".bval")).exists():
             facts["b_values"] = _per_frame(path.read_text(encoding="utf-8-sig").split(), frames, "b-values")
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path.name} cannot be used for {image.name}: {error}") from error
     return Acquisition(**facts)
 
@@ -52,6 +54,8 @@ def write_sidecar(image: Path, acquisition: Acquisition) -> None:
 
 
 def _load(path: Path) -> Any:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
     return json.loads(path.read_bytes())
 
 
@@ -59,7 +63,8 @@ def _facts(entry: dict[str, Any], frames: int) -> dict[str, Any]:
     entry = {key: value for key, value in entry.items() if value not in (None, "")}
     facts: dict[str, Any] = {name: str(entry[key]) for name, key in _TEXT_KEYS.items() if key in entry}
     facts |= {name: float(entry[key]) for name, key in _NUMBER_KEYS.items() if key in entry}
-    facts.setdefault("contrast_agent", entry.get("ContrastBolusIngredient"))
+    if "ContrastBolusIngredient" in entry:
+        facts.setdefault("contrast_agent", str(entry["ContrastBolusIngredient"]))
     to_ms = 1000.0 if _in_seconds(entry) else 1.0
     for key, factor in ((_MS_KEYS["tr_ms"], 1.0), ("RepetitionTimeExcitation", 1000.0), ("RepetitionTime", to_ms)):
         if key in entry:
@@ -74,6 +79,11 @@ def _facts(entry: dict[str, Any], frames: int) -> dict[str, Any]:
             facts.setdefault("times_s", tuple(time - times[0] for time in times))
     if "BValues" in entry:
         facts["b_values"] = _per_frame(entry["BValues"], frames, "b-values")
+    for name, key in {**_NUMBER_KEYS, "tr_ms": "RepetitionTime"}.items():
+        if facts.get(name) == 0:  # as in DICOM, where it stands for unknown
+            del facts[name]
+        elif not 0 < facts.get(name, 1) < _LARGEST:
+            raise ValueError(f"its {key} is {facts[name]:g}, which is impossible.")
     return facts
 
 
@@ -88,6 +98,6 @@ def _per_frame(values: Any, frames: int, what: str) -> tuple[float, ...]:
     numbers = np.atleast_1d(np.asarray(values, dtype=float))
     if numbers.shape != (frames,):
         raise ValueError(f"it gives {numbers.size} {what} for {frames} frames.")
-    if not np.isfinite(numbers).all():
+    if not (np.abs(numbers) < _LARGEST).all():
         raise ValueError(f"some of its {what} are not numbers.")
     return tuple(numbers.tolist())

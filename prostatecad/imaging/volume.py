@@ -15,6 +15,7 @@ from prostatecad.errors import InputError
 
 MAX_VOXELS = 1_000_000_000  # over all frames; a 512 x 512 x 40 DCE series of 90 frames just fits
 MAX_FRAMES = 2_000
+_VOXELS_PER_BYTE = 1_100  # deflate packs 1,032 bytes into one at best
 
 Box = tuple[slice, slice, slice]
 
@@ -25,6 +26,21 @@ def check_size(name: str, shape: tuple[int, ...], frames: int = 1) -> None:
         raise InputError(f"{name} has {frames:,} frames. The limit is {MAX_FRAMES:,}.")
     if (voxels := math.prod(shape) * frames) > MAX_VOXELS:
         raise InputError(f"{name} has {voxels:,} voxels. The limit is {MAX_VOXELS:,}: crop it first.")
+
+
+def check_stored(name: str, voxels: int, stored_bytes: int) -> None:
+    """Refuse a header that claims more voxels than its file can hold, before memory is set aside for them."""
+    if voxels > _VOXELS_PER_BYTE * stored_bytes:
+        raise InputError(
+            f"{name} is truncated or damaged: {stored_bytes:,} bytes cannot hold {voxels:,} voxels. Export it again."
+        )
+
+
+def check_geometry(name: str, grid: Grid) -> None:
+    """Refuse a header that gives the voxels no place in a patient."""
+    sized = all(1e-4 < spacing < 1e4 for spacing in grid.spacing_mm)
+    if not (sized and (np.abs(grid.affine) < 1e6).all() and 0.1 < abs(np.linalg.det(grid.direction)) < 10):
+        raise InputError(f"{name} has an impossible voxel size, position or orientation. Export it again.")
 
 
 @dataclass(frozen=True, eq=False)

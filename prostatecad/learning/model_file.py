@@ -1,6 +1,7 @@
 """The model file: a zip archive of one JSON header and named arrays. It holds data only, and is never executed."""
 
 import dataclasses
+import hashlib
 import json
 import math
 import zipfile
@@ -20,6 +21,7 @@ MODEL_FILE = "model.pcad"
 FORMAT = "prostatecad-model"
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 30  # unpacked
+MAX_HEADER_BYTES = 20_000_000
 _HEADER = "header.json"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError, OSError)
 
@@ -53,10 +55,12 @@ class ModelFile:
         header = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         header |= {"format": FORMAT, "format_version": FORMAT_VERSION, "arrays": list(self.arrays)}
         with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(_entry(_HEADER), json.dumps(plain(header), indent=1, allow_nan=False))
             for name, array in self.arrays.items():
                 with archive.open(_entry(f"{name}.npy"), "w") as member:
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+            header = plain(header)
+            header["checksum"] = _checksum(header, archive)
+            archive.writestr(_entry(_HEADER), json.dumps(header, indent=1, allow_nan=False))
 
     def require(self, available: Mapping[str, str], case: str) -> None:
         """Refuse an exam that lacks one of the model's channels, or has it in another unit."""
@@ -95,8 +99,13 @@ def load_model(path: Path, method: str | None = None, *, arrays: bool = True) ->
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"The model file {path.name} unpacks to more than the limit of 1 GiB.")
-            header = json.loads(archive.read(_HEADER), object_hook=parts)
+            if archive.getinfo(_HEADER).file_size > MAX_HEADER_BYTES:
+                raise InputError(f"The header of the model file {path.name} is larger than the limit of 20 MB.")
+            with archive.open(_HEADER) as member:
+                header = json.loads(member.read(MAX_HEADER_BYTES), object_hook=parts)
             _check_header(header, path.name, method)
+            if "checksum" in header and header.pop("checksum") != _checksum(header, archive):
+                raise InputError(f"{path.name} is damaged, or was edited after training. Copy it again, or retrain.")
             header["arrays"] = parts({name: _array(archive, name) for name in header["arrays"] if arrays})
             return ModelFile(**{item.name: header[item.name] for item in dataclasses.fields(ModelFile)})
     except InputError:
@@ -118,6 +127,12 @@ def _check_header(header: Any, name: str, method: str | None) -> None:
         raise TypeError("a field of the wrong type")
     if method is not None and header["method"] != method:
         raise InputError(f"{name} is a model for `{header['method']}`, not for `{method}`. Choose another model.")
+
+
+def _checksum(header: dict[str, Any], archive: zipfile.ZipFile) -> str:
+    """Ties the validation figures to the model that earned them. The zip format checks only each part alone."""
+    arrays = [archive.getinfo(f"{name}.npy").CRC for name in header["arrays"]]
+    return hashlib.sha256(json.dumps([header, arrays], sort_keys=True).encode()).hexdigest()
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

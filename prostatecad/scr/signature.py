@@ -56,8 +56,10 @@ class SavedSignature:
             names = tuple(content["channels"])
             contrast = np.array(content["contrast"], dtype=float).reshape(len(names))
             correlation = np.array(content["correlation"], dtype=float).reshape(len(names), len(names))
-            if not (np.isfinite(contrast).all() and np.linalg.eigvalsh(correlation)[0] > 0):
+            known = set(names) <= set(CHANNEL_TITLES) and len(set(names)) == len(names)
+            bounded = (np.abs(contrast) < 1e12).all() and (np.abs(correlation) < 1.001).all()
+            if not (known and bounded and np.linalg.eigvalsh(correlation)[0] > 0):
                 raise refusal
-        except (ValueError, KeyError, TypeError, IndexError) as error:
+        except (ValueError, KeyError, TypeError, IndexError, OverflowError) as error:
             raise refusal from error
         return cls(names, contrast, correlation)
