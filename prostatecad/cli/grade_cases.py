@@ -46,9 +46,7 @@ def read_exam(case: Case, settings: ExamSettings, units: Mapping[str, str] | Non
         from prostatecad.cli.methods.dce import inputs_of
 
         conversion = settings.part(DceSettings)
-        dce = dce_inputs.read_exam(
-            dataclasses.replace(inputs_of(case, conversion), segments=(), gland=None), conversion
-        )
+        dce = dce_inputs.read_exam(dataclasses.replace(inputs_of(case, conversion), gland=None), conversion)
     grid = next(one for one in (*ready.values(), echoes, *dwi, dce and dce.series) if one).grid
     zones = images.read_zones(case, grid) if settings.zoned else None
     return GradeExam(images.read_mask(case, "gland", grid), ready, echoes, dwi, dce, zones)

@@ -1,17 +1,18 @@
 """From a cohort to the table on which an SCR nomogram is trained."""
 
 import collections
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from prostatecad.cli.batches import Roster
 from prostatecad.cli.methods import scr
 from prostatecad.cohort.case import Case
 from prostatecad.cohort.images import read_lesions
 from prostatecad.cohort.manifest import Cohort
 from prostatecad.cohort.model_table import ModelTable, model_table
-from prostatecad.cohort.outcomes import exclusions
 from prostatecad.cohort.patient_grade import case_grade
 from prostatecad.cohort.runner import Outcome, run_cases
 from prostatecad.cohort.settings import BatchInputs
@@ -34,11 +35,14 @@ class TrainingTable:
     figures: int
     X: np.ndarray
     y: np.ndarray
+
+
+@dataclass(frozen=True)
+class MeasuredCohort:
+    table: TrainingTable
+    automatic: TrainingTable | None  # beside a table of drawn lesions: the first candidates' figures
     analysis: ScrSettings
     signature: str
-    excluded: dict[str, str]
-    failed: dict[str, str]
-    assumed: list[str]
 
 
 def survey(case: Case, settings: Settings, job: Job, rule: Literal["highest", "weighted"]) -> dict[str, Any]:
@@ -48,11 +52,57 @@ def survey(case: Case, settings: Settings, job: Job, rule: Literal["highest", "w
     return {"grade": str(grade or ""), "drawn": bool(lesions), "channels": scr.channels_of(case)}
 
 
-def training_table(cohort: Cohort, inputs: BatchInputs, settings: ScrTrainSettings, job: Job) -> TrainingTable:
-    """Every exam is measured in the same way, so that how it was measured cannot give away its outcome."""
-    endpoint, assumed = ENDPOINTS[settings.endpoint], list[str]()
-    clinical = _clinical(cohort, settings, [True] * len(cohort.cases))
-    rule = settings.patient_grade or ("weighted" if settings.as_published else "highest")
+def measure_cohort(
+    cohort: Cohort, roster: Roster, inputs: BatchInputs, settings: ScrTrainSettings, job: Job
+) -> MeasuredCohort:
+    """The exams of a table are measured in one way, so that how one was measured cannot give away its outcome."""
+    labels = _labels(cohort, roster, inputs, settings, job)
+
+    def check(outcomes: Sequence[Outcome]) -> None:
+        y, groups = [labels[one.case.name] for one in outcomes], [one.case.group for one in outcomes]
+        with roster.explaining():
+            check_classes(np.array(y, int), np.array(groups), endpoint=ENDPOINTS[settings.endpoint].description)
+
+    check(roster.remaining())
+    channels, signature = _procedure(roster.remaining(), settings, roster.excluded, roster.assumed)
+    both, usable = signature == "lesion" and not settings.signature, roster.remaining()
+    if signature == "lesion":
+        roster.excluded |= {one.case.title: "lacks a drawn lesion" for one in usable if not one.result["drawn"]}
+    check(roster.remaining())
+    analysis = settings.analysis(channels)
+    outcomes = run_cases(
+        scr.work,
+        [one.case for one in (usable if both else roster.remaining())],
+        analysis,
+        roster.folder,
+        inputs,
+        roles=[role for role in scr.METHOD.roles if role != "lesion" or signature == "lesion"],
+        arguments={"both": both},
+        progress=span(job.progress, 0.1, 0.7),
+    )
+    check(measured := roster.admit(outcomes))
+    names, reasons = _usable(settings, [one.result for one in measured])
+    if not names or (reasons and settings.predictors):
+        raise InputError(f"{reasons[0]} Choose other --predictors.")
+    roster.assumed += reasons
+    for one in measured:
+        if undefined := [name for name in names if one.result[name] is None]:
+            roster.excluded[one.case.title] = f"has no {undefined[0]}: {one.result['undefined'][undefined[0]]}"
+    check(roster.remaining())
+    table = _table(cohort, settings, labels, names, [(one.case, one.result) for one in roster.remaining()])
+    found = [(one.case, one.result["automatic"]) for one in outcomes if "automatic" in one.result]
+    automatic = None
+    if found and (names := _usable(settings, [figures for _, figures in found])[0]):
+        whole = [(case, figures) for case, figures in found if all(figures[name] is not None for name in names)]
+        automatic = _table(cohort, settings, labels, names, whole)
+    return MeasuredCohort(table, automatic, analysis, signature)
+
+
+def _labels(
+    cohort: Cohort, roster: Roster, inputs: BatchInputs, settings: ScrTrainSettings, job: Job
+) -> dict[str, bool]:
+    """By case name. The roster admits each case's survey."""
+    clinical, labels = _clinical(cohort, settings, [True] * len(cohort.cases)), {}
     surveyed = run_cases(
         survey,
         cohort.cases,
@@ -61,70 +111,44 @@ def training_table(cohort: Cohort, inputs: BatchInputs, settings: ScrTrainSettin
         inputs,
         needs=(*scr.METHOD.needs, "grade"),
         roles=scr.METHOD.roles,
-        arguments={"rule": rule},
+        arguments={"rule": settings.patient_grade or ("weighted" if settings.as_published else "highest")},
         progress=span(job.progress, 0, 0.1),
     )
-    excluded, labels = exclusions(surveyed), {}
+    roster.admit(surveyed)
     for one, number in zip(surveyed, cohort.sheet.row_numbers, strict=True):
         if one.status != "done":
             continue
         if (grade := parse_grade(one.result["grade"])) is None:
-            excluded[one.case.title] = "lacks grade"
+            roster.excluded[one.case.title] = "lacks grade"
         elif clinical and number in clinical.dropped:
-            excluded[one.case.title] = f"has {clinical.dropped[number]}"
+            roster.excluded[one.case.title] = f"has {clinical.dropped[number]}"
         else:
             try:
-                labels[one.case.name] = endpoint.label(grade)
+                labels[one.case.name] = ENDPOINTS[settings.endpoint].label(grade)
             except InputError as error:
                 raise InputError(f"{one.case.title}: {error}") from None
+    return labels
 
-    def remaining(outcomes: list[Outcome]) -> list[Outcome]:
-        left = [one for one in outcomes if one.case.title not in excluded]
-        try:
-            groups = np.array([one.case.group for one in left])
-            check_classes(np.array([labels[one.case.name] for one in left], int), groups, endpoint=endpoint.description)
-        except InputError as error:
-            commonest = collections.Counter(excluded.values()).most_common(1)
-            why = [
-                f" {len(excluded)} exams were left out; of those, {count}: {why.rstrip('.')}."
-                for why, count in commonest
-            ]
-            raise InputError(f"{error}{''.join(why)}") from None
-        return left
 
-    candidates = remaining(surveyed)
-    channels, signature = _procedure(candidates, settings, excluded, assumed)
-    analysis = settings.analysis(channels)
-    measured = run_cases(
-        scr.work,
-        [
-            one.case.only(set(scr.METHOD.roles) - ({"lesion"} if signature == "automatic" else set()))
-            for one in remaining(candidates)
-        ],
-        analysis,
-        job.destination / "cases",
-        inputs,
-        progress=span(job.progress, 0.1, 0.7),
-    )
-    excluded |= exclusions(measured)
-    failed = {one.case.title: one.reason for one in (*surveyed, *measured) if one.status == "failed"}
-    measured = remaining(measured)
+def _usable(settings: ScrTrainSettings, results: Sequence[dict[str, Any]]) -> tuple[list[str], list[str]]:
     wanted = settings.predictors or PAPER_FIGURES
-    names, reasons = usable_figures({name: np.array([one.result[name] for one in measured], float) for name in wanted})
-    if not names or (reasons and settings.predictors):
-        raise InputError(f"{reasons[0]} Choose other --predictors.")
-    for one in measured:
-        if undefined := [name for name in names if one.result[name] is None]:
-            excluded[one.case.title] = f"has no {undefined[0]}: {one.result['undefined'][undefined[0]]}"
-    measured = remaining(measured)
+    return usable_figures({name: np.array([result[name] for result in results], float) for name in wanted})
+
+
+def _table(
+    cohort: Cohort,
+    settings: ScrTrainSettings,
+    labels: dict[str, bool],
+    names: list[str],
+    rows: Sequence[tuple[Case, dict[str, Any]]],
+) -> TrainingTable:
+    cases = [case for case, _ in rows]
     predictors = [Predictor(name, log=name in settings.log, unit="ml" * name.endswith("_ml")) for name in names]
-    X = np.array([[one.result[name] for name in names] for one in measured], float)
-    used = {one.case.name for one in measured}
+    X = np.array([[figures[name] for name in names] for _, figures in rows], float)
+    used = {case.name for case in cases}
     if clinical := _clinical(cohort, settings, [case.name in used or None for case in cohort.cases]):
         predictors, X = predictors + clinical.predictors, np.hstack([X, clinical.X])
-    y = np.array([labels[one.case.name] for one in measured], int)
-    cases = [one.case for one in measured]
-    return TrainingTable(cases, predictors, len(names), X, y, analysis, signature, excluded, failed, assumed + reasons)
+    return TrainingTable(cases, predictors, len(names), X, np.array([labels[case.name] for case in cases], int))
 
 
 def _clinical(cohort: Cohort, settings: ScrTrainSettings, wanted: list[Any]) -> ModelTable | None:
@@ -138,7 +162,7 @@ def _clinical(cohort: Cohort, settings: ScrTrainSettings, wanted: list[Any]) -> 
 def _procedure(
     candidates: list[Outcome], settings: ScrTrainSettings, excluded: dict[str, str], assumed: list[str]
 ) -> tuple[tuple[str, ...], str]:
-    """The channels and the signature's source for all. Exams that cannot follow are added to `excluded`."""
+    """The channels and the signature's source for all. Exams that lack a channel are added to `excluded`."""
     usual = USUAL_SHARE * len(candidates)
     counts = collections.Counter(name for one in candidates for name in one.result["channels"])
     channels = tuple(
@@ -157,6 +181,4 @@ def _procedure(
     for one in candidates:
         if absent := [CHANNEL_TITLES[name] for name in channels if name not in one.result["channels"]]:
             excluded[one.case.title] = f"lacks {', '.join(absent)}"
-        elif signature == "lesion" and not one.result["drawn"]:
-            excluded[one.case.title] = "lacks a drawn lesion"
     return channels, signature

@@ -28,6 +28,7 @@ def patient_column(sheet: Sheet) -> str | None:
         # A column of yes and no that is called "case" or "patient" tells cases from controls.
         if found := [name for name in sheet.with_role(role) if not _is_yes_no(sheet.texts(name))]:
             ids = [name for name in found if "name" not in name.casefold()] or found
+            ids = [name for name in ids if any(map(str.isdigit, "".join(sheet.texts(name))))] or ids  # names have none
             return min(ids, key=lambda name: len(set(sheet.texts(name))))
     return None
 

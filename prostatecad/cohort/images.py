@@ -2,14 +2,15 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from prostatecad.cohort.case import Case, LesionRow
-from prostatecad.cohort.roles import LESIONS_FILE
+from prostatecad.cohort.roles import LESIONS_FILE, column_of, impersonal
 from prostatecad.errors import InputError
 from prostatecad.imaging import read, read_masks, zones
 from prostatecad.imaging.diffusion import HIGH_B, Diffusion, diffusion_images, read_dwi
@@ -38,11 +39,6 @@ class Lesion:
     @property
     def volume_ml(self) -> float:
         return int(np.count_nonzero(self.mask.array)) * self.mask.grid.voxel_ml
-
-    def known_grade(self) -> Grade:
-        if self.grade is None:
-            raise InputError(f"The lesion {self.name!r} has no grade. Give it one in {LESIONS_FILE}.")
-        return self.grade
 
 
 def read_image(case: Case, role: str) -> Volume:
@@ -79,11 +75,8 @@ def read_lesions(case: Case, reference: Grid | None = None) -> list[Lesion]:
     The grade is the first of: one in brackets in the segment's name, as in "Lesion 1 [3+4]"; the row of lesions.csv;
     for a lone segment or a binary mask, the case's own grade; without lesions.csv, a label map's value as ISUP grade.
     """
-    drawn = [
-        (segment, _is_label_map(path, segment))
-        for path in case.paths("lesion") or [case.path("lesion")]
-        for segment in read_masks.read_segments(path, reference)
-    ]
+    case.path("lesion")  # refuses a case without one
+    drawn = list(_segments(case, "lesion", reference))
     drawn = [(s, plain) for s, plain in drawn if s.mask.array.any() and (plain or not _is_anatomy(s, case))]
     lesions = []
     for segment, plain in drawn:
@@ -99,15 +92,39 @@ def read_lesions(case: Case, reference: Grid | None = None) -> list[Lesion]:
     return lesions
 
 
+def read_segments(case: Case, role: str, reference: Grid | None = None) -> list[Segment]:
+    """Of all the role's files, under names that may stand in tables and reports."""
+    return [segment for segment, _ in _segments(case, role, reference)]
+
+
+def _segments(case: Case, role: str, reference: Grid | None) -> Iterator[tuple[Segment, bool]]:
+    """Each segment, and whether it is a value of a label map."""
+    for index, path in enumerate(case.paths(role)):
+        for segment in read_masks.read_segments(path, reference):
+            plain = _is_label_map(path, segment)
+            yield _renamed(segment, path, column_of(role, index), case) if plain else segment, plain
+
+
 def _is_label_map(path: Path, segment: Segment) -> bool:
     """Segments of a label map are named after their file."""
     stem = image_stem(split_selector(path)[0])
     return segment.name in (stem, f"{stem} {segment.label}") and ".seg." not in path.name
 
 
+def _renamed(segment: Segment, path: Path, column: str, case: Case) -> Segment:
+    """After its column, if its file may be named after the patient."""
+    stem = image_stem(split_selector(path)[0])
+    if impersonal(stem, case.patient) == stem or _is_listed(segment, case) or graded_name(segment.name)[1]:
+        return segment
+    return replace(segment, name=column + segment.name.removeprefix(stem))
+
+
+def _is_listed(segment: Segment, case: Case) -> bool:
+    return any(row.label.casefold() == segment.name.strip().casefold() for row in case.lesion_rows or ())
+
+
 def _is_anatomy(segment: Segment, case: Case) -> bool:
-    listed = any(row.label.casefold() == segment.name.strip().casefold() for row in case.lesion_rows or ())
-    return not listed and not is_lesion_name(segment.name)
+    return not _is_listed(segment, case) and not is_lesion_name(segment.name)
 
 
 def is_lesion_name(name: str) -> bool:

@@ -16,7 +16,11 @@ from prostatecad.job import split_selector
 from prostatecad.learning.grades import highest_grade, is_blank, weighted_grade
 
 _LABEL = re.compile(r"(?:lesion|focus|tumou?r|segment)(?:id|no|nr|number|name|label)?|label(?:value)?")
-_PERSONAL = re.compile(r"(?:patient|pat|first|last|given|family|sur|full|vor|nach)?name|.*(?:birth|geburt).*|dob")
+_PERSONAL = re.compile(
+    r"(?:(?:patient(?:'?s|en)?|pat|pt|subject|first|last|middle|given|family|familien|fore|sur|full|vor|nach)?"
+    r"(?:names?|naam|initials)(?:ofpatient)?[,&+]?)+|(?:pr[eé])?nom|(?:cog)?nome|nombre|apellidos?|.*(?:姓名|氏名)"
+    r"|.*(?:birth|geburt|geboorte|naissance|nacimiento|nascita|出生|生年).*|dob(?:[dmy]+)?|born|geb(?:dat(?:um)?)?"
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ def read_clinical(
         raise InputError("No column of the sheet is named like a patient ID. Name it with --patient-column.")
     graded = sheet.column(grade_column) if grade_column else find_grade_column(sheet)
     paths = path_columns(sheet, split_selector(path)[0].parent, identity)
-    others = [c for c in sheet.columns if c != identity and c not in paths and not _PERSONAL.fullmatch(name_key(c))]
+    others = [c for c in sheet.columns if c != identity and c not in paths and not _is_personal(sheet, c)]
     label = next((c for c in others if _LABEL.fullmatch(name_key(c))), None)
     rows = _rows_by_patient(sheet, identity, continued=label is not None)
     per_lesion = label is not None or any(len({tuple(sheet.rows[n]) for n in own}) > 1 for own in rows.values())
@@ -56,6 +60,12 @@ def read_clinical(
         clinical.grades(sheet, graded)  # so that a bad grade is named by its row in the user's own sheet
     lesions = _lesions(sheet, rows, label, graded) if label and graded else {}
     return ClinicalFacts(cells, lesions, sheet.assumed)
+
+
+def _is_personal(sheet: Sheet, column: str) -> bool:
+    """Beside the column of IDs, one called Patient that has no digit holds the names."""
+    named = has_role(column, "patient") and not any(map(str.isdigit, "".join(sheet.texts(column))))
+    return named or _PERSONAL.fullmatch(name_key(column)) is not None
 
 
 def _rows_by_patient(sheet: Sheet, identity: str, *, continued: bool) -> dict[str, list[int]]:

@@ -243,7 +243,7 @@ def _lesion_rows(
         pathologies, grades = sheet.texts(column), clinical.grades(sheet, column)
         sizes = numbers(sheet, size) if (size := size_column(sheet)) else [math.nan] * len(labels)
     except InputError as error:
-        raise InputError(f"{LESIONS_FILE}: {error}") from None
+        raise InputError(str(error) if str(error).startswith(LESIONS_FILE) else f"{LESIONS_FILE}: {error}") from None
     exams = sheet.texts("exam") if sheet.find("exam") else [""] * len(labels)
     matches = clinical.match_patients(patients, (patient for patient, _ in keys))
     if strangers := sorted(set(patients) - set(matches)):

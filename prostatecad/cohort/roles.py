@@ -59,6 +59,8 @@ _WORDS = {
     "t1": r"t1(wi?)?",
 }
 _FIRST_WORD = "(?:{}|whole|mask|seg|labels?|ep2d)\\b".format("|".join(_WORDS.values()))
+_FILE_WORD = r"[a-z]|nii|gz|nrrd|nhdr|mh[ad]|seq|json|bval|txt|dcm|dicom|im[ag]?|mr|pt|rs|map|roi|series|slice"
+_DATE = r"(?<!\d)(?:19\d\d(?:[-_.]?\d\d){2}|(?:\d\d[-_.]?){2}19\d\d)(?!\d)"
 _COLUMNS = {
     "t2w": "t2",
     "highb": "hbv",
@@ -96,6 +98,18 @@ def role_of_column(column: str) -> str | None:
 def column_of(role: str, index: int) -> str:
     """The column for a role's first file, its second and so on."""
     return f"{role}_{index + 1}" if index else role
+
+
+def impersonal(name: str, patient: str) -> str:
+    """A file name with * for whatever could be a name or a birth date. The patient's ID and words for roles stay."""
+
+    def kept(found: re.Match[str]) -> str:
+        word = found[0].casefold()
+        usual = re.fullmatch(f"{_FIRST_WORD}|{_FILE_WORD}", word) or word in re.findall(letters, patient.casefold())
+        return found[0] if usual else "*"
+
+    letters = r"[^\W\d_]+"
+    return re.sub(f"{_DATE}|{letters}", kept, name)
 
 
 def before_role(stem: str) -> str:

@@ -1,10 +1,12 @@
 """One case's work as plain values: what is sent to a process, and what decides whether a result still holds."""
 
+import contextlib
 import dataclasses
 import errno
 import hashlib
 import json
 import pkgutil
+import re
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ from typing import Any
 
 from prostatecad import __version__
 from prostatecad.cohort.case import Case
-from prostatecad.cohort.roles import IMAGE_ROLES
+from prostatecad.cohort.roles import IMAGE_ROLES, impersonal
 from prostatecad.errors import InputError
 from prostatecad.job import Command, Job, execute, split_selector
 from prostatecad.results import RESULT_FILE
@@ -62,23 +64,27 @@ def _stamps(source: Path, role: str) -> Iterator[Any]:
     path, segment = split_selector(source)
     yield path.name, segment
     try:
-        if path.is_dir():
-            files = sorted(path.rglob("*"))
-        elif path.suffix.lower() == ".txt":  # a rescan writes the list afresh, so only its lines count
-            lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-            files = [path.parent / line for line in lines if line.strip()]
-        elif role in IMAGE_ROLES and not path.name.lower().endswith(_IMAGE_FILES):  # it stands for its DICOM series
-            files = sorted(path.parent.iterdir())
-        else:
-            stem = Path(path.name.removesuffix(".gz")).stem.removesuffix(".seq")
-            names = [*(stem + suffix for suffix in _BESIDE), "acquisition.json", f"{stem.split('_')[0]}.json"]
-            files = [path, *filter(Path.exists, map(path.with_name, names))]
-        for file in files:
+        for file in _files_read(path, role):
             if not file.is_dir():
                 found = file.stat()
                 yield file.name, found.st_size, found.st_mtime_ns, found.st_ctime_ns
     except OSError as error:
         yield error.errno
+
+
+def _files_read(path: Path, role: str) -> list[Path]:
+    if path.is_dir():
+        files = sorted(path.rglob("*"))
+    elif path.suffix.lower() == ".txt":  # a rescan writes the list afresh, so only its lines count
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        files = [path.parent / line for line in lines if line.strip()]
+    elif role in IMAGE_ROLES and not path.name.lower().endswith(_IMAGE_FILES):  # it stands for its DICOM series
+        files = sorted(path.parent.iterdir())
+    else:
+        stem = Path(path.name.removesuffix(".gz")).stem.removesuffix(".seq")
+        names = [*(stem + suffix for suffix in _BESIDE), "acquisition.json", f"{stem.split('_')[0]}.json"]
+        files = [path, *filter(Path.exists, map(path.with_name, names))]
+    return files
 
 
 def perform(task: Task, fingerprint: str) -> dict[str, Any]:
@@ -100,7 +106,7 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
             cause.errno in _CANNOT_WRITE or Path(cause.filename or "").is_relative_to(folder.parent)
         ):
             return {"error": f"{Path(cause.filename or case.name).name}: {cause.strerror or cause}", "stop": True}
-        return {"error": _without_folders(str(error), case)}
+        return {"error": _without_names(str(error), case)}
     except ModuleNotFoundError as error:
         return {"error": str(error), "lacks_package": True}
     except MemoryError:
@@ -108,14 +114,21 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
-        return {"error": _without_folders(f"A fault in ProstateCAD ({where}): {error}", case)}
+        return {"error": _without_names(f"A fault in ProstateCAD ({where}): {error}", case)}
     return {}
 
 
-def _without_folders(message: str, case: Case) -> str:
-    """Folder names often hold patient names, and the message goes into tables and reports."""
-    parents = {split_selector(path)[0].parent for paths in case.files.values() for path in paths}
-    for parent in sorted(parents, key=lambda parent: -len(str(parent))):
+def _without_names(message: str, case: Case) -> str:
+    """The names of folders and files often hold a patient's, and the message goes into tables and reports."""
+    sources = {split_selector(path)[0]: role for role, paths in case.files.items() for path in paths}
+    files = set(sources)
+    for source, role in sources.items():
+        with contextlib.suppress(OSError):
+            files.update(_files_read(source, role))
+    for parent in sorted({file.parent for file in files}, key=lambda parent: -len(str(parent))):
         for prefix in (str(parent / "_")[:-1], f"{parent.name}/"):
             message = message.replace(prefix, "") if len(prefix) > 1 else message
+    names = {name for file in files for name in (file.name, file.name.removesuffix(".gz").rpartition(".")[0])}
+    for name in sorted(filter(message.__contains__, names - {""}), key=len, reverse=True):
+        message = impersonal(name, case.patient).join(re.split(rf"(?<!\w){re.escape(name)}(?!\w)", message))
     return " ".join(message.split())

@@ -1,5 +1,6 @@
 """DCE maps of one case of a cohort."""
 
+from dataclasses import replace
 from typing import Any
 
 from prostatecad.cli.commands import dce_maps
@@ -16,7 +17,6 @@ def inputs_of(case: Case, settings: DceSettings) -> DceInputs:
     return DceInputs(
         series=case.path("dce"),
         gland=case.optional("gland"),
-        segments=(*case.paths("zones"), *case.paths("lesion")),
         t1_map=case.path("t1_map") if t1_source == "t1_map" else None,
         vfa=case.paths("vfa") if t1_source == "vfa" else (),
         b1=case.optional("b1") if t1_source == "vfa" else None,
@@ -24,7 +24,12 @@ def inputs_of(case: Case, settings: DceSettings) -> DceInputs:
 
 
 def work(case: Case, settings: DceSettings, job: Job) -> dict[str, Any]:
-    result = dce_maps.run(inputs_of(case, settings), settings, job)
+    from prostatecad.cli.dce_inputs import read_exam
+    from prostatecad.cohort.images import read_segments
+
+    exam = read_exam(inputs_of(case, settings), settings)
+    segments = tuple(one for role in ("zones", "lesion") for one in read_segments(case, role, exam.series.grid))
+    result = dce_maps.analyse(replace(exam, segments=segments), settings, job)
     region = "gland" if case.has("gland") else "all tissue"
     return {"region": region, "ktrans_unit": result["units"]["ktrans"], **result}
 

@@ -1,0 +1,53 @@
+"""Files, folders and columns that carry a patient's name or birth date pass neither on to a result."""
+
+import pytest
+
+from prostatecad import write_volume
+from prostatecad.cli.main import main
+from prostatecad.cohort.images import read_lesions
+from prostatecad.cohort.join import read_clinical
+from prostatecad.cohort.manifest import read_cohort
+from prostatecad.cohort.roles import impersonal
+from prostatecad.phantom.cohort import synthetic_exam
+from prostatecad.phantom.dicom import write_series
+from prostatecad.phantom.settings import SyntheticSettings
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("Case-07_t2w_mask.nii.gz", "Case-07_t2w_mask.nii.gz"),
+        ("山田_17.03.1951_adc.mha", "*_*_adc.mha"),
+        ("DOE_JOHN_19510317.MR.0003.0012.IMA", "*_*_*.MR.0003.0012.IMA"),
+    ],
+)
+def test_a_file_name_keeps_only_its_id_role_and_numbers(name, shown):
+    assert impersonal(name, "case-07") == shown
+
+
+def test_a_run_names_neither_lesions_nor_broken_files_after_the_patient(tmp_path):
+    exam, home = synthetic_exam(0, SyntheticSettings(sequences=("dce",), frames=16)), tmp_path / "Zebulon"
+    series = exam.images["dce"]
+    write_series(series.with_array(series.array[0, :, :, :]), home / "scan", "P2", 1)
+    first = min((home / "scan").iterdir())
+    first.with_name("ZEBULON.MR.7.IMA").write_bytes(first.read_bytes()[:400])
+    for role, volume in {"dce": series, **exam.masks}.items():
+        write_volume(volume, home / f"Zebulon_{role}.nii")
+    cells = ",".join(f"Zebulon/Zebulon_{role}.nii" for role in ("gland", "zones", "lesion"))
+    (tmp_path / "cohort.csv").write_text(
+        f"patient,dce,gland,zones,lesion\nP1,Zebulon/Zebulon_dce.nii,{cells}\nP2,Zebulon/scan,{cells}\n"
+    )
+    out = tmp_path / "out"
+    assert main(["cohort", "run", str(tmp_path / "cohort.csv"), "dce", "--no-figures", "-o", str(out)]) == 1
+    written = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
+    assert b"zebulon" not in written.lower() and b"*.MR.7.IMA is truncated" in written and b"zones 2" in written
+    assert all(lesion.name.startswith("lesion") for lesion in read_lesions(read_cohort(tmp_path).cases[0]))
+
+
+@pytest.mark.parametrize(
+    "title", ["Patient", "Patient's name", "Name, Vorname", "Forename", "DOB (dd/mm/yyyy)", "Geb.-Datum", "患者姓名"]
+)
+def test_personal_columns_are_left_in_the_clinical_sheet(tmp_path, title):
+    rows = f"{title};Patient ID;Scanner name\nDoe;7;Skyra\nDoe;8;Trio\nRoe;9;Trio\n"
+    (tmp_path / "sheet.csv").write_text(rows, encoding="utf-8")
+    assert read_clinical(tmp_path / "sheet.csv", "highest", None, None).cells["7"] == {"Scanner name": "Skyra"}
