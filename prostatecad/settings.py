@@ -12,9 +12,11 @@ import types
 import typing
 from dataclasses import MISSING, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from prostatecad.errors import InputError
+
+_S = TypeVar("_S", bound="Settings")
 
 
 def option(
@@ -29,6 +31,12 @@ def option(
     """Declare a field. With no default it is required. `limits` are inclusive; `flag` replaces `--field-name`."""
     metadata = {"help": help, "limits": limits, "flag": flag, "metavar": metavar, "positional": positional}
     return dataclasses.field(default=default, metadata=metadata)
+
+
+def option_of(cls: Any, name: str, **changes: Any) -> Any:
+    """Declare a field as another settings class does."""
+    source = cls.__dataclass_fields__[name]
+    return option(**{"default": source.default, **source.metadata, **changes})
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,10 @@ class Settings:
             spec = options_of(type(self))[name]
             if getattr(self, name) != spec.default:
                 raise InputError(f"{spec.flag} does not apply {because}. Leave it out.")
+
+    def part(self, kind: type[_S], **changes: Any) -> _S:
+        """Another settings class, with the values that it shares with this one."""
+        return kind(**{name: value for name, value in vars(self).items() if name in options_of(kind)} | changes)
 
     def paths(self) -> list[Path]:
         """Every path that is set."""

@@ -108,10 +108,6 @@ def test_what_each_lesion_is(cohort, grade, lesions, labels, expected):
     (case,) = cohort(f"patient,t2,lesion,grade\nA,x.nii,mask.nii,{grade}\n", lesions, labels).cases
     found = images.read_lesions(case)
     assert [str(lesion.grade) for lesion in found] == expected
-    for lesion in found:
-        if lesion.grade is None:
-            with pytest.raises(InputError, match="has no grade"):
-                lesion.known_grade()
 
 
 def test_a_binary_file_for_each_lesion_is_not_taken_for_isup_1(cohort):

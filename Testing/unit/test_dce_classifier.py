@@ -28,7 +28,7 @@ from prostatecad.phantom.dce import dce_phantom
 from prostatecad.phantom.dce_tiles import best_auc, tiled_exam
 from prostatecad.phantom.settings import SyntheticSettings
 
-QUICK = TrainSettings(compare=False, folds=3, aif="parker", jobs=1)
+QUICK = TrainSettings(compare=False, folds=3, aif="parker")
 
 
 def quick(**changes):
@@ -107,7 +107,7 @@ def test_unrelated_labels_give_chance_when_nested_and_flatter_as_published(cohor
 def test_a_patients_own_labels_do_not_reach_their_scores(small):
     own = small.patient == "P00"
     flipped = dataclasses.replace(small, cancer=small.cancer ^ own)
-    one, other = (run_study(table, quick(folds=None, jobs=jobs)) for table, jobs in ((small, 1), (flipped, 2)))
+    one, other = (run_study(table, quick(folds=None), threads=n) for table, n in ((small, 1), (flipped, 2)))
     first, second = (study.held["lasso"].mean_scores(len(own)) for study in (one, other))
     np.testing.assert_allclose(first[own], second[own])
     assert not np.allclose(first[~own], second[~own], atol=0.01)

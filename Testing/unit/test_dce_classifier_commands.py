@@ -43,7 +43,7 @@ def test_training_writes_the_papers_tables_and_no_path(trained):
     cohort, out = trained
     result, page = json.loads((out / "result.json").read_text()), (out / "report.html").read_text()
     assert result["auc_ci"][0] < result["auc"] == result["feature_sets"]["lasso"]["auc"] < result["auc_ci"][1]
-    assert result["procedure"] == "nested leave-one-patient-out" and 0 <= result["p_against_pharmacokinetic"] <= 1
+    assert result["validation"] == "nested leave-one-patient-out" and 0 <= result["p_against_pharmacokinetic"] <= 1
     assert len(rows_of(out / "table5.csv")) == 6 and len(rows_of(out / "tiles.csv")) == result["tiles"] == 84
     normal, cancer = (float(row["Ktrans (1/min)"].split()[0]) for row in rows_of(out / "table2.csv"))
     assert (normal, cancer) == pytest.approx((0.053, 0.104), rel=0.25)
@@ -68,7 +68,7 @@ def test_as_published_is_labelled_and_reuses_the_tiles(trained, cli, tmp_path):
     tiles = shutil.copytree(trained[1] / "cases", tmp_path / "out/cases") / "P0" / TILES_FILE
     before = tiles.stat().st_mtime_ns
     out, result = cli("dce", "train", trained[0], "--as-published", "--no-compare", "--no-figures")
-    assert result["as_published"] and "AUC as published" in (out / "report.html").read_text()
+    assert result["scored_as"] == "as published" and "AUC as published" in (out / "report.html").read_text()
     assert tiles.stat().st_mtime_ns == before
 
 
@@ -96,7 +96,7 @@ def test_what_cannot_work_is_refused(trained, refused, tmp_path):
     assert "without --dce" in refused("dce", "slides", cohort, "--t2", "a", "--gland", "b", "--dce-gland", "c")
     assert "damaged" in refused("dce", "predict", cohort, "--model", cohort)
     short = write_tiled_cohort(tmp_path, [tiled_exam(7, frames=20)])
-    assert "P0: The series is too short" in refused("dce", "predict", short, "--model", model, *ONE)
+    assert "The series is too short" in refused("dce", "predict", short, "--model", model, *ONE)
     (tmp_path / "dce0.nii").unlink()
     assert "No exam gives tiles. 1 of 1 exams were left out, such as P0: dce0.nii does not" in refused(
         "dce", "train", short

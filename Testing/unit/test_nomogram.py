@@ -14,7 +14,7 @@ from prostatecad.learning import Equation, HeldOut, LogisticModel, Predictor, lo
 from prostatecad.learning.logistic import all_combinations
 from prostatecad.learning.settings import LogisticSettings
 from prostatecad.learning.study import alternate_patients, study_logistic
-from prostatecad.report.accuracy import add_comparison, add_curves
+from prostatecad.report.accuracy import add_curves
 from prostatecad.report.nomogram import nomogram_figure
 from prostatecad.report.page import Report
 
@@ -208,16 +208,14 @@ def test_nomogram_labels_neither_overlap_nor_leave_the_page(slope):
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 
-def test_scores_that_are_no_probabilities_get_a_comparison_but_no_decision_curve(tmp_path):
+def test_scores_that_are_no_probabilities_get_no_decision_curve(tmp_path):
     first = HeldOut.from_scores(Y, range(60), X[:, 0], refitted=True, threshold=0)
     models, report = (
         {"first": first, "second": first.with_marker(X[:, 1])},
         Report("T", tmp_path, figures=False, synthetic=True),
     )
-    add_comparison(report, models, file="models.csv")
     add_curves(report, models)
     assert "The data are synthetic" in report.write(LogisticSettings(), methods="").read_text(encoding="utf-8")
-    assert [row["p"] for row in rows_of(tmp_path / "models.csv")] == ["", "0.001"]
     assert not (tmp_path / "decision_curves.csv").exists()
 
 

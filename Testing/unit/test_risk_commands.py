@@ -108,7 +108,7 @@ def test_a_table_model_is_reported_and_scores_a_table_but_no_images(tmp_path, cl
     assert result["comparators"]["SUVmax"]["auc"] > 0.7 and result["bcr"] is None
     page = (folder / "report.html").read_text()
     assert "&lt;b&gt;x" in page and "<b>x" not in page and str(tmp_path) not in page
-    assert cli("risk", "train", "--lesions", path, "--as-published", *QUICK, output="p")[1]["validation"].startswith(
+    assert cli("risk", "train", "--lesions", path, "--as-published", *QUICK, output="p")[1]["scored_as"].startswith(
         "as pub"
     )
 
@@ -233,4 +233,4 @@ def test_exams_that_cannot_be_measured_are_refused(trained, tmp_path, capsys):
             read_pet_exam(read_cohort(tmp_path).cases[0], ExamSettings())
     write_csv(tmp_path / "cohort.csv", [{"patient": "A", **home, "lesion": "empty.nii"}])
     assert main(["risk", "train", str(tmp_path), "-o", str(tmp_path / "out")]) == 2
-    assert "No case has a lesion" in capsys.readouterr().err
+    assert "No exam has a lesion" in capsys.readouterr().err

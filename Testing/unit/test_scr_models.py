@@ -5,14 +5,17 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from prostatecad.cli.main import main
 from prostatecad.cohort.edits import read_rows
+from prostatecad.errors import InputError
 from prostatecad.learning.equation import Equation
 from prostatecad.learning.model_file import load_model
 from prostatecad.phantom.cohort import write_cohort
 from prostatecad.phantom.settings import SyntheticSettings
 from prostatecad.scr.combinations import usable_figures
+from prostatecad.scr.description import for_undrawn
 from prostatecad.tables import write_csv
 
 QUICK = ("--no-register", "--pixel-mm", "2", "--no-figures", "--workers", "1")
@@ -74,6 +77,17 @@ def test_prediction_repeats_the_training_measurements(cohort, trained, tmp_path)
         assert float(row["probability"]) == pytest.approx(expected) and row["synthetic_model"] == "yes"
     assert "lacks Ktrans" in rows[2]["reason"] and "has no psa" in rows[3]["reason"]
     assert "automatic candidate" in rows[4]["cautions"]
+    # The fifth exam had a drawn lesion in training. Without it, it is measured and scored as candidates were.
+    second = json.loads((trained / "result.json").read_text())["automatic"]
+    candidate = json.loads((trained / "cases/SYN-005/result.json").read_text())["automatic"]
+    terms = {name: candidate[name] for name in second["predictors"][:-1]}
+    log_odds = second["coefficients"]["intercept"] + sum(second["coefficients"][n] * v for n, v in terms.items())
+    log_odds += list(second["coefficients"].values())[-1] * np.log2(float(rows[4]["psa"]))
+    assert second["patients"] == 13 and float(rows[4]["probability"]) == pytest.approx(expit(log_odds))
+    drawn_only = load_model(model)
+    del drawn_only.parameters["automatic"]
+    with pytest.raises(InputError, match="drawn lesions only"):
+        for_undrawn(drawn_only)
 
     one = variant(cohort, "one.csv", lambda rows: [rows[0] | {"psa": ""}])
     assert main([*words[:2], str(one), *words[3:], "--values", f"psa={rows[0]['psa']}", "-o", str(tmp_path)]) == 0

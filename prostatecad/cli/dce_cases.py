@@ -100,7 +100,7 @@ def predict_case(case: Case, settings: PredictSettings, job: Job, *, model: Path
         "threshold": found.threshold,
         "gland_scored": counts[MapStatus.OK] / np.count_nonzero(status != MapStatus.OUTSIDE_GLAND),
         "bolus_s": found.gland.bolus_s,
-        "cautions": " ".join(found.cautions),
+        "cautions": found.cautions,
         "targets": [{**row, **more} for row, more in zip(rows, found.described, strict=True)],
         "status_counts": {code.name.lower(): counts[code] for code in MapStatus},
         "codes": {"status": {code.value: code.name.lower() for code in MapStatus}},

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from prostatecad.cli.batches import Roster
 from prostatecad.cli.methods import risk as method
 from prostatecad.cohort.case import Case
 from prostatecad.cohort.lesion_table import DEFAULT_ENDPOINT, exams_of, read_training_table
 from prostatecad.cohort.manifest import read_cohort
-from prostatecad.cohort.outcomes import batch_result, exclusions
 from prostatecad.cohort.pet_exam import SUV_COLUMNS, images_of, needs_of, with_suv_facts
 from prostatecad.cohort.runner import Outcome, run_cases
 from prostatecad.cohort.settings import BatchInputs
@@ -44,24 +44,24 @@ def lesions_of_cohort(inputs: BatchInputs, settings: TrainSettings, job: Job, pr
     """Also writes their features as a table that `--lesions` reads."""
     settings.refuse_changed("patient_column", "label_column", "positive", "ignore", because="without --lesions")
     cohort = read_cohort(inputs.cohort)
-    exams, cases = exams_of(cohort), with_suv_facts(cohort)
-    measuring = _resolved(settings, [case for case in cases if case.has("lesion")], cohort.assumed)
+    exams, cases, roster = exams_of(cohort), with_suv_facts(cohort), Roster(cohort, job)
+    measuring = _resolved(settings, [case for case in cases if case.has("lesion")], roster.assumed)
     outcomes = run_cases(
         method.work,
         cases,
         measuring,
-        job.destination / "cases",
+        roster.folder,
         inputs,
         needs=(*needs_of(measuring), "lesion"),
         roles=method.METHOD.roles,
         columns=SUV_COLUMNS,
         progress=progress,
     )
-    batch, excluded = batch_result(outcomes), exclusions(outcomes)
-    excluded |= {o.case.title: "has no lesion" for o in outcomes if o.status == "done" and not o.result["lesions"]}
+    roster.excluded |= {one.case.title: "has no lesion" for one in roster.admit(outcomes) if not one.result["lesions"]}
     rows = [(n, lesion) for n, outcome in enumerate(outcomes) for lesion in outcome.result.get("lesions", ())]
-    if not rows:
-        raise InputError("No case has a lesion to learn from. {} {}".format(*next(iter(excluded.items()))))
+    with roster.explaining():
+        if not rows:
+            raise InputError("No exam has a lesion to learn from.")
     endpoint = ENDPOINTS[settings.endpoint or DEFAULT_ENDPOINT]
     table = LesionTable(
         tuple(rows[0][1]["features"]),
@@ -81,15 +81,8 @@ def lesions_of_cohort(inputs: BatchInputs, settings: TrainSettings, job: Job, pr
         for own, flag in zip(about, cohort.outcome(name), strict=True):
             own[name] = None if flag is None else int(flag)
     write_csv(job.folder / method.FEATURES_FILE, (about[n] | flat_lesion(lesion) for n, lesion in rows))
-    return Source(
-        table,
-        endpoint.description,
-        cohort.synthetic,
-        [*cohort.assumed, *_shared_remarks(outcomes)],
-        measuring=measuring,
-        excluded=excluded,
-        batch=batch,
-    )
+    facts = {key: value for key, value in roster.result().items() if key != "cases"}
+    return Source(table, endpoint.description, measuring=measuring, summary=roster.summary(), **facts)
 
 
 def _resolved(settings: TrainSettings, cases: list[Case], assumed: list[str]) -> ExamSettings:
@@ -120,12 +113,3 @@ def _label(endpoint: Endpoint, outcome: Outcome, lesion: dict[str, Any]) -> bool
         return None if (grade := parse_grade(lesion["grade"])) is None else endpoint.label(grade)
     except InputError as error:
         raise InputError(f"{outcome.case.title}, {lesion['lesion']}: {error}") from None
-
-
-def _shared_remarks(outcomes: list[Outcome]) -> list[str]:
-    """Each sentence once, with the cases that it holds for."""
-    cases: dict[str, list[str]] = {}
-    for outcome in outcomes:
-        for sentence in outcome.result.get("assumed", ()):
-            cases.setdefault(sentence, []).append(outcome.case.title)
-    return [f"{', '.join(who) if len(who) < 6 else f'{len(who)} cases'}: {sentence}" for sentence, who in cases.items()]

@@ -1,7 +1,6 @@
 """Where tasks run: in child processes here, or in child processes of a Dask cluster's workers."""
 
 import concurrent.futures
-import os
 import threading
 from collections.abc import Generator
 from pathlib import Path
@@ -16,11 +15,6 @@ Pending = dict[int, tuple[Task, str]]  # each task with its fingerprint
 Replies = Generator[tuple[int, dict[str, Any]], None, None]
 _CONNECT_S = 10
 _on_worker = threading.local()
-
-
-def usual_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 4)
 
 
 def run_here(pending: Pending, workers: int, minutes: float) -> Replies:

@@ -10,7 +10,7 @@ from prostatecad.tables import write_csv
 
 RESULTS_FILE = "results.csv"
 _BOOKKEEPING = ("format_version", "command", "notice", "fingerprint")
-_LISTED = 10
+LISTED = 10  # lines of one kind in a summary
 
 
 def single_values(outcome: Outcome) -> dict[str, Any]:
@@ -64,5 +64,5 @@ def batch_result(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "reused": reused,
         "skipped": skipped,
         "failed": failed,
-        "summary": [counts, *lines[:_LISTED], *([f"And {len(lines) - _LISTED} more."] if lines[_LISTED:] else [])],
+        "summary": [counts, *lines[:LISTED], *([f"And {len(lines) - LISTED} more."] if lines[LISTED:] else [])],
     }

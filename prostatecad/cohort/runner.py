@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from prostatecad.cohort.case import Case
-from prostatecad.cohort.executors import Pending, run_here, run_on_cluster, usual_workers
+from prostatecad.cohort.executors import Pending, run_here, run_on_cluster
 from prostatecad.cohort.method import Needs, lacking
 from prostatecad.cohort.roles import ROLES
 from prostatecad.cohort.settings import BatchInputs
@@ -98,7 +98,7 @@ def _run(pending: Pending, cases: Sequence[Case], batch: BatchInputs, progress: 
     if batch.scheduler:
         replies = run_on_cluster(pending, batch.scheduler, batch.case_minutes)
     else:
-        replies = run_here(pending, batch.workers or usual_workers(), batch.case_minutes)
+        replies = run_here(pending, batch.cores, batch.case_minutes)
     outcomes: dict[int, Outcome] = {}
     started = time.monotonic()
     progress(0.0, f"0 of {len(pending)} cases")

@@ -1,5 +1,6 @@
 """Inputs and settings that the cohort commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -21,7 +22,9 @@ class BatchInputs(CohortInputs):
     """Where the cases run. It changes no result, so it is no setting and is not recorded."""
 
     workers: int | None = option(
-        None, help="cases at a time, each in up to 2 GB; one per core, at most 4, if not given", limits=(1, 256)
+        None,
+        help="cases at a time, each in up to 2 GB, and cores for validation; one per core, at most 4, if not given",
+        limits=(1, 256),
     )
     scheduler: str | None = option(
         None, help="run the cases on this Dask cluster, which must see the same files", metavar="ADDRESS"
@@ -31,6 +34,12 @@ class BatchInputs(CohortInputs):
     def check(self) -> None:
         if self.scheduler:
             self.refuse_changed("workers", because="with --scheduler, where the cluster decides")
+
+    @property
+    def cores(self) -> int:
+        """To use on this machine."""
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.workers or min(available or 1, 4)
 
 
 @dataclass(frozen=True, kw_only=True)

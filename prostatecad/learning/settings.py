@@ -24,7 +24,6 @@ class LogisticSettings(Settings):
     )
     harm: float = option(0.0, limits=(0, 1), help="harm of the test itself, in true positives, for decision curves")
     seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds")
-    jobs: int = option(1, limits=(1, 256), help="processes to use; the results do not depend on it")
 
     def check(self) -> None:
         if self.as_published:

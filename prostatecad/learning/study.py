@@ -21,6 +21,7 @@ from prostatecad.learning.model_file import ModelFile
 from prostatecad.learning.settings import LogisticSettings
 from prostatecad.learning.validation import bootstrap_optimism, permutation_test, validate
 from prostatecad.progress import Progress, silent, span
+from prostatecad.results import plain
 
 MAX_TERMS = 60
 _PATIENTS_PER_TERM = 10  # of the rarer class; the usual rule of thumb
@@ -139,9 +140,9 @@ class LogisticStudy:
             "parameters": {**self.equation.parameters(), "threshold": self.threshold},
             "validation": {
                 "scored_as": self.scored_as,
-                "procedure": self.procedure,
+                "validation": self.procedure,
                 **self.counts,
-                **as_result(self.figures),
+                **plain(as_result(self.figures)),
             },
         }
         return ModelFile(method=method, endpoint=self.endpoint, **(own | fields))
@@ -157,6 +158,7 @@ def study_logistic(
     endpoint: str,
     combinations: Sequence[tuple[int, ...]] | None = None,
     test_patients: Sequence[Any] | None = None,
+    jobs: int = 1,
     progress: Progress = silent,
 ) -> LogisticStudy:
     """Fit and validate. `X` has a column per predictor and no NaN; `combinations` are searched inside each fold.
@@ -179,7 +181,7 @@ def study_logistic(
     def score(estimator: LogisticModel, columns: np.ndarray, report: Progress) -> HeldOut:
         if not published:
             keep = operator.attrgetter("chosen_")
-            return validate(estimator, columns, y, patients, splitter, keep=keep, jobs=settings.jobs, progress=report)
+            return validate(estimator, columns, y, patients, splitter, keep=keep, jobs=jobs, progress=report)
         scores = estimator.fit(columns[train], y[train]).predict_proba(columns[test])[:, 1]
         return HeldOut.from_folds(y, codes, [test], [scores], thresholds=estimator.threshold_, refitted=False)
 
@@ -193,7 +195,7 @@ def study_logistic(
         part = span(progress, 0.3 + 0.3 * place / len(chosen), 0.3 + 0.3 * (place + 1) / len(chosen))
         single[predictors[index].name] = score(LogisticModel([predictors[index]], **options), X[:, [index]], part)
     apparent = delong(y[train], model.fit_.log_odds, codes[train])
-    extras, shared = {}, {"seed": settings.seed, "jobs": settings.jobs}
+    extras, shared = {}, {"seed": settings.seed, "jobs": jobs}
     if settings.permutations:
         extras["permutation_p"] = permutation_test(
             model,

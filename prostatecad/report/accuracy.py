@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from prostatecad.learning.curves import THRESHOLDS, calibration, decision_curves
 from prostatecad.learning.held_out import HeldOut
-from prostatecad.learning.metrics import Estimate, compare, performance
-from prostatecad.report.page import Report, shown_p
+from prostatecad.learning.metrics import Estimate
+from prostatecad.report.page import Report
 from prostatecad.tables import write_csv
 
 TITLES = {
@@ -26,20 +26,6 @@ def add_figures_table(report: Report, figures: Mapping[str, Estimate], caption: 
     """`figures` is what `performance` returns, or any other named estimates."""
     rows = ({"Measure": TITLES.get(name, name), "Value (95% interval)": value} for name, value in figures.items())
     report.table(rows, caption)
-
-
-def add_comparison(report: Report, models: Mapping[str, HeldOut], *, file: str | None = None) -> None:
-    """A row per model, each compared with the first. They must share their folds."""
-    first = next(iter(models.values()))
-    rows = []
-    for name, held in models.items():
-        figures = performance(held)
-        row = {"Model": name, **{TITLES[key]: figures[key] for key in ("auc", "sensitivity", "specificity")}}
-        if held is not first:
-            paired = compare(first, held)
-            row |= {"AUC of the first, minus this": paired.difference, "p": shown_p(paired.p_value)}
-        rows.append(row)
-    report.table(rows, INTERVALS, file=file)
 
 
 def add_curves(

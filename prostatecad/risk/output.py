@@ -9,9 +9,11 @@ import numpy as np
 from prostatecad.imaging.diffusion import ADC_UNIT
 from prostatecad.imaging.suv_settings import SUV_UNIT
 from prostatecad.learning.model_file import ModelFile
+from prostatecad.results import plain
+from prostatecad.risk.description import describe_model
 from prostatecad.risk.evidence import Evidence
 from prostatecad.risk.model import METHOD
-from prostatecad.risk.settings import FEATURES_VERSION, OUTCOMES, ExamSettings, variant_of
+from prostatecad.risk.settings import FEATURES_VERSION, ExamSettings, variant_of
 from prostatecad.risk.study import Study
 from prostatecad.risk.table import LesionTable
 from prostatecad.tables import write_csv
@@ -31,7 +33,8 @@ class Source:
     patient_column: str | None = None  # of a table
     measuring: ExamSettings | None = None  # of a cohort
     excluded: dict[str, str] = field(default_factory=dict)  # of a cohort: why a case is not used
-    batch: dict[str, Any] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    summary: list[str] = field(default_factory=list)  # of those two
 
     @property
     def variant(self) -> str:
@@ -39,40 +42,27 @@ class Source:
 
 
 def scored_as(study: Study) -> str:
-    return "as published, which flatters" if study.settings.as_published else "held-out"
+    return "as published" if study.settings.as_published else "held-out"
 
 
 def result_of(study: Study, evidence: dict[str, Evidence], source: Source) -> dict[str, Any]:
-    table, lesion = study.table, evidence["lesion"].figures
+    table = study.table
     counts = {
         "patients": len(set(table.patients)),
         "lesions": int(table.labelled.sum()),
         "high_risk_lesions": int(np.nansum(table.y)),
         "features": len(table.names),
     }
-    summary = [
-        f"The {source.variant} lesion model for {source.endpoint}: AUC {lesion['auc']}, {scored_as(study)}.",
-        "{lesions} lesions ({high_risk_lesions} high risk) of {patients} patients, {features} features.".format(
-            **counts
-        ),
-        f"Selected: {', '.join(study.model.lesion.features)}.",
-    ]
-    summary += [f"With shuffled labels: AUC {lesion['sham_auc'].value:.3f}."] if study.sham else []
-    patient: dict[str, Any] = {}
-    for name in OUTCOMES:
-        if name in study.untrained:
-            patient[name] = None
-            summary += [f"No {name.upper()} model. {study.untrained[name]}"] * any(not e.lacks for e in table.exams)
-        else:
-            labels = table.outcome(name)
-            patient[name] = {"exams": int(np.isfinite(labels).sum()), "positive": int(np.nansum(labels))}
-            patient[name] |= evidence[name].result()
-            summary.append(f"{OUTCOMES[name]}: AUC {evidence[name].figures['auc']}.")
+    patient: dict[str, Any] = dict.fromkeys(study.untrained)
+    for name in study.model.patient:
+        labels = table.outcome(name)
+        patient[name] = {"exams": int(np.isfinite(labels).sum()), "positive": int(np.nansum(labels))}
+        patient[name] |= evidence[name].result()
     return {
-        **source.batch,
         "variant": source.variant,
         "endpoint": source.endpoint,
-        "validation": scored_as(study),
+        "scored_as": scored_as(study),
+        "validation": f"{study.folds} Monte Carlo folds of {study.held_out} held-out patients",
         "synthetic": source.synthetic,
         **evidence["lesion"].result(),
         **counts,
@@ -84,11 +74,23 @@ def result_of(study: Study, evidence: dict[str, Evidence], source: Source) -> di
         **patient,
         "untrained": study.untrained,
         "ignored_columns": source.ignored,
+        "cases": len(table.exams),
         "excluded": source.excluded,
+        "failed": source.failed,
         "units": {"feature_occurrence": "folds"},
         "assumed": source.assumed,
-        "summary": [*summary, *source.batch.get("summary", ())],
     }
+
+
+def summary_of(study: Study, result: dict[str, Any], model: ModelFile) -> list[str]:
+    wanted = any(not exam.lacks for exam in study.table.exams)
+    return [
+        *describe_model(model),
+        "{lesions} lesions ({high_risk_lesions} high risk), {features} features.".format(**result),
+        f"Selected: {', '.join(study.model.lesion.features)}.",
+        *([f"With shuffled labels: AUC {result['sham_auc']:.3f}."] if study.sham else []),
+        *(f"No {name.upper()} model. {why}" for name, why in study.untrained.items() if wanted),
+    ]
 
 
 def model_file(study: Study, result: dict[str, Any], source: Source) -> ModelFile:
@@ -101,7 +103,8 @@ def model_file(study: Study, result: dict[str, Any], source: Source) -> ModelFil
     if model.patient:
         psa = [exam.psa_ng_ml for exam in table.exams if not exam.lacks]
         ranges["PSA"] = min(psa), max(psa)
-    validation = {key: result[key] for key in ("validation", "auc", "auc_ci", "patients", "lesions")}
+    validation = {key: result[key] for key in ("scored_as", "validation", "auc", "auc_ci", "patients", "lesions")}
+    validation["rarer_patients"] = min(len(set(table.patients[table.y == label])) for label in (0, 1))
     validation |= {name: {key: result[name][key] for key in ("auc", "auc_ci", "exams")} for name in model.patient}
     parts = model.parts()
     return ModelFile(
@@ -113,7 +116,7 @@ def model_file(study: Study, result: dict[str, Any], source: Source) -> ModelFil
         if measuring
         else {"patient_column": source.patient_column},
         parameters={"variant": source.variant, **parts["parameters"]},
-        validation=validation,
+        validation=plain(validation),
         synthetic=source.synthetic,
         arrays=parts["arrays"],
     )

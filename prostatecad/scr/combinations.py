@@ -49,7 +49,7 @@ def held_out_table(
     for chosen in dict.fromkeys(tuple(names.index(n) for n in nomogram if n in names) for nomogram in NOMOGRAMS):
         if chosen:
             model = LogisticModel([predictors[index] for index in chosen])
-            held = validate(model, X[:, chosen], y, patients, splitter, jobs=settings.jobs)
+            held = validate(model, X[:, chosen], y, patients, splitter)
             rows.append({"Predictors": " + ".join(names[index] for index in chosen), **_auc_cells(auc(held))})
     return rows
 

@@ -1,7 +1,5 @@
 """The four channels that a DCE series gives."""
 
-import dataclasses
-
 import numpy as np
 from scipy import ndimage
 
@@ -26,9 +24,8 @@ def dce_channels(
     touched = resample(region, series.grid, outside=0).array > 0
     if not touched.any():
         raise InputError("The DCE series does not reach the gland. Is it from another exam?")
-    timing = {field.name: getattr(settings, field.name) for field in dataclasses.fields(TimingSettings)}
     mask = series.with_array(ndimage.binary_dilation(touched))
-    maps = dce_maps(DceExam(series, mask), DceSettings(**timing, components=0))
+    maps = dce_maps(DceExam(series, mask), settings.part(TimingSettings).part(DceSettings, components=0))
     curves = maps.enhancement
     # Tissue that takes up nothing has been measured, not missed.
     inert = curves.status == Status.NO_UPTAKE

@@ -10,7 +10,7 @@ from prostatecad.errors import InputError
 from prostatecad.learning.grades import EndpointName
 from prostatecad.learning.settings import LogisticSettings
 from prostatecad.scr.settings import CubeSettings, ScrSettings
-from prostatecad.settings import Settings, option, options_of
+from prostatecad.settings import Settings, option, option_of
 
 Figure = Literal[
     "eccentricity",
@@ -28,17 +28,12 @@ PAPER_FIGURES = FIGURES[:6]
 _OF_THE_EXAMS = ("frame_interval_s", "frame_times_s", "arrival_s", "baseline_frames", "b_values")
 
 
-def _as_in(cls: Any, name: str, **changes: Any) -> Any:
-    source = cls.__dataclass_fields__[name]
-    return dataclasses.field(**{"default": source.default, "metadata": source.metadata, **changes})
-
-
 @dataclass(frozen=True, kw_only=True)
 class ScrTrainSettings(LogisticSettings, CubeSettings):
     as_published: bool = option(
         False, help="the paper's figures, weighted grade, maximum likelihood and single split; its AUC flatters"
     )
-    max_predictors: int = _as_in(LogisticSettings, "max_predictors", default=4)
+    max_predictors: int = option_of(LogisticSettings, "max_predictors", default=4)
     endpoint: EndpointName = option("isup3", help="which grades count as positive")
     predictors: tuple[Figure, ...] = option((), help="the figures to search among; the paper's six if not given")
     search: bool = option(True, help="choose the best combination inside each fold; otherwise use all the predictors")
@@ -49,11 +44,12 @@ class ScrTrainSettings(LogisticSettings, CubeSettings):
         None, help="the highest grade, or the lesions' mean by size, as the paper and --as-published take"
     )
     signature: Literal["lesion", "automatic"] | None = option(
-        None, help="the drawn lesions, or the first candidate; lesion if four in five patients have one"
+        None,
+        help="the drawn lesions, or the first candidate; if not given, both where four in five patients have a lesion",
     )
-    ace: Literal["squared", "cosine"] = _as_in(ScrSettings, "ace")
-    volume_threshold: float = _as_in(ScrSettings, "volume_threshold")
-    eccentricity_threshold: float = _as_in(ScrSettings, "eccentricity_threshold")
+    ace: Literal["squared", "cosine"] = option_of(ScrSettings, "ace")
+    volume_threshold: float = option_of(ScrSettings, "volume_threshold")
+    eccentricity_threshold: float = option_of(ScrSettings, "eccentricity_threshold")
 
     def check(self) -> None:
         LogisticSettings.check(self)
@@ -66,20 +62,18 @@ class ScrTrainSettings(LogisticSettings, CubeSettings):
             raise InputError(f"A clinical column cannot be called {taken[0]}. Rename it.")
 
     def analysis(self, channels: tuple[Any, ...]) -> ScrSettings:
-        shared = {name: getattr(self, name) for name in options_of(ScrSettings) if name in options_of(type(self))}
-        shared.update(seed=(), channels=channels, stability=False)
-        return ScrSettings(**shared)
+        return self.part(ScrSettings, seed=(), channels=channels, stability=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScrPredictSettings(Settings):
     """Only facts about the exams that their headers lack. All else comes from the model."""
 
-    frame_interval_s: float | None = _as_in(TimingSettings, "frame_interval_s")
-    frame_times_s: tuple[float, ...] = _as_in(TimingSettings, "frame_times_s")
-    arrival_s: float | None = _as_in(TimingSettings, "arrival_s")
-    baseline_frames: int | None = _as_in(TimingSettings, "baseline_frames")
-    b_values: tuple[float, ...] = _as_in(CubeSettings, "b_values")
+    frame_interval_s: float | None = option_of(TimingSettings, "frame_interval_s")
+    frame_times_s: tuple[float, ...] = option_of(TimingSettings, "frame_times_s")
+    arrival_s: float | None = option_of(TimingSettings, "arrival_s")
+    baseline_frames: int | None = option_of(TimingSettings, "baseline_frames")
+    b_values: tuple[float, ...] = option_of(CubeSettings, "b_values")
 
 
 def carried(analysis: ScrSettings) -> dict[str, Any]:

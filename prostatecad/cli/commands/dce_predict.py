@@ -2,14 +2,13 @@ from typing import Any
 
 from prostatecad.cohort.settings import PredictInputs
 from prostatecad.dce.classifier.settings import PredictSettings
-from prostatecad.errors import InputError
 from prostatecad.job import Command, Job
 
 
 def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.batches import predictions
     from prostatecad.cli.dce_cases import ADC_ROLES, EXAM_ROLES, predict_case
     from prostatecad.cohort.manifest import read_cohort
-    from prostatecad.cohort.outcomes import batch_result, write_results
     from prostatecad.cohort.runner import run_cases
     from prostatecad.dce.classifier.description import describe_model
     from prostatecad.dce.classifier.model import METHOD, DceModel
@@ -32,21 +31,7 @@ def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str,
         figures=job.figures,
         progress=job.progress,
     )
-    batch = batch_result(outcomes)
-    if not batch["done"]:
-        name, reason = next(iter(batch["failed"].items()))
-        raise InputError(f"{name}: {reason}")
-    write_results(job.folder, outcomes)
-    done = [outcome for outcome in outcomes if outcome.status == "done"]
-    cautions = [f"{o.case.title}: {o.result['cautions']}" for o in done if o.result["cautions"]]
-    return {
-        **batch,
-        "endpoint": model.file.endpoint,
-        "synthetic": model.file.synthetic,
-        "model": {"zones": list(model.zones), **model.file.validation},
-        "assumed": list(dict.fromkeys([*cohort.assumed, *(fact for o in done for fact in o.result["assumed"])])),
-        "summary": [*batch["summary"], *describe_model(model.file), *cautions[:10]],
-    }
+    return predictions(outcomes, cohort, model.file, describe_model(model.file), job)
 
 
 COMMAND = Command(

@@ -1,9 +1,8 @@
-import contextlib
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from prostatecad.cohort.settings import BatchInputs
-from prostatecad.dce.classifier.settings import TrainSettings
+from prostatecad.dce.classifier.settings import TileSettings, TrainSettings
 from prostatecad.errors import InputError
 from prostatecad.job import Command, Job
 from prostatecad.progress import span
@@ -14,10 +13,10 @@ if TYPE_CHECKING:
 
 
 def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.batches import Roster
     from prostatecad.cli.dce_cases import ADC_ROLES, EXAM_ROLES, SLIDES, TILES_FILE, tile_case
     from prostatecad.cohort.manifest import read_cohort
     from prostatecad.cohort.method import lacking
-    from prostatecad.cohort.outcomes import batch_result, exclusions
     from prostatecad.cohort.runner import run_cases
     from prostatecad.dce.classifier.output import model_of, result_of, write_tiles
     from prostatecad.dce.classifier.study import run_study
@@ -29,54 +28,41 @@ def run(inputs: BatchInputs, settings: TrainSettings, job: Job) -> dict[str, Any
     cohort = read_cohort(inputs.cohort)
     needs = ("dce", "gland", *["|".join(ADC_ROLES)] * settings.adc, *["zones"] * (settings.zones == "peripheral"))
     usable = [case for case in cohort.cases if not lacking(case, needs)]
-    zoned, assumed = _use_zones(usable, settings)
+    roster = Roster(cohort, job)
+    zoned, roster.assumed = _use_zones(usable, settings)
     outcomes = run_cases(
         tile_case,
         _with_slides(cohort, SLIDES),
-        settings.for_tiles(),
-        job.destination / "cases",
+        settings.part(TileSettings),
+        roster.folder,
         inputs,
         needs=needs,
         roles=(*EXAM_ROLES, "lesion", "artery", SLIDES, *["zones"] * zoned, *ADC_ROLES * settings.adc),
         arguments={"cap": tile_cap(settings, len(usable) or 1)},
         progress=span(job.progress, 0.0, 0.3),
     )
-    tiled = [outcome for outcome in outcomes if outcome.status == "done" and "excluded" not in outcome.result]
+    tiled = roster.admit(outcomes)
     exams = {outcome.case.title: PatientTiles.load(outcome.folder / TILES_FILE) for outcome in tiled}
-    batch = batch_result(outcomes)
-    excluded = exclusions(outcomes) | {o.case.title: o.result["excluded"] for o in outcomes if "excluded" in o.result}
-    try:
+    with roster.explaining():
         if not exams:
             raise InputError("No exam gives tiles.")
         job.progress(0.3, "Computing the features")
         tiles = tiled_cohort(exams, {outcome.case.title: outcome.case.group for outcome in tiled}, settings)
-        excluded |= tiles.excluded
-        study = run_study(tiles.table, settings, span(job.progress, 0.35, 0.92))
-    except InputError as error:
-        with contextlib.suppress(OSError):
-            (job.destination / "cases").rmdir()  # only if it is empty
-        first = next(iter(batch["failed"] or excluded), None)
-        why = (
-            f" {len(excluded)} of {len(outcomes)} exams were left out, such as {first}: {excluded[first]}"
-            if first
-            else ""
-        )
-        raise InputError(f"{error}{why}") from None
-    no_model = "None of its tiles lies in a zone that has a model."
-    excluded |= dict.fromkeys(sorted(exams.keys() - excluded.keys() - set(study.table.exam)), no_model)
-    exams = {name: one for name, one in exams.items() if name not in excluded}
+        roster.excluded |= tiles.excluded
+        study = run_study(tiles.table, settings, span(job.progress, 0.35, 0.92), threads=inputs.cores)
+    unmodelled = sorted(exams.keys() - roster.excluded.keys() - set(study.table.exam))
+    roster.excluded |= dict.fromkeys(unmodelled, "None of its tiles lies in a zone that has a model.")
+    roster.assumed += tiles.assumed
+    exams = {name: one for name, one in exams.items() if name not in roster.excluded}
 
     model = model_of(study, tiles, settings, synthetic=cohort.synthetic)
     model.save(job.folder / MODEL_FILE)
     write_tiles(study, job.folder)
-    assumed += [*cohort.assumed, *tiles.assumed, *dict.fromkeys(f for o in tiled for f in o.result["assumed"])]
     slides = [{"exam": outcome.case.title, **row} for outcome in tiled for row in outcome.result["slides"]]
-    result = result_of(study, tiles, model) | {"excluded": excluded, "slides": slides, "assumed": assumed}
+    result = result_of(study, tiles, model) | roster.result() | {"slides": slides}
     job.progress(0.92, "Writing the report")
     write_report(study, tiles, exams, result, settings, job)
-    failures = [f"{name} failed: {reason}" for name, reason in batch["failed"].items()]
-    left_out = [f"{len(excluded)} of {len(outcomes)} exams were left out; the report says why."] * bool(excluded)
-    return result | {"failed": batch["failed"], "summary": [*result["summary"], *left_out, *failures[:10]]}
+    return result | {"summary": [*result["summary"], *roster.summary()]}
 
 
 def _use_zones(cases: list["Case"], settings: TrainSettings) -> tuple[bool, list[str]]:

@@ -25,6 +25,7 @@ class NomogramInputs(Settings):
         metavar="WHO",
         help="a patient to mark on the nomogram: an ID from the sheet, or COL=VALUE for each predictor",
     )
+    workers: int = option(1, limits=(1, 256), help="cores for validation; the results do not depend on it")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +93,7 @@ def run(inputs: NomogramInputs, settings: NomogramSettings, job: Job) -> dict[st
         settings,
         endpoint=endpoint,
         combinations=all_combinations(len(table.predictors), settings.max_predictors) if settings.search else None,
+        jobs=inputs.workers,
         progress=span(job.progress, 0.1, 0.7),
     )
     if study.separated:

@@ -36,15 +36,8 @@ def run(inputs: RiskPredictInputs, settings: PredictSettings, job: Job) -> dict[
         result, scored = _of_cohort(inputs, file, settings, job)
     rows = ({"patient": title, **flat_lesion(row)} for title, one in scored.items() for row in one["lesions"])
     write_csv(job.folder / LESIONS_FILE, rows, ["patient", "lesion", "score", "risk"])
-    lines = [f"The {file.parameters['variant']} model scores {file.endpoint}."]
-    lines += ["It was trained on synthetic data, so its scores say nothing about a patient."] * file.synthetic
-    lines += [f"{title}: {_in_brief(one)}" for title, one in scored.items() if len(scored) <= 5]
-    return result | {
-        "endpoint": file.endpoint,
-        "variant": file.parameters["variant"],
-        "synthetic_model": file.synthetic,
-        "summary": [*lines, *result["summary"]],
-    }
+    lines = [f"{title}: {_in_brief(one)}" for title, one in scored.items() if len(scored) <= 5]
+    return result | {"variant": file.parameters["variant"], "summary": [*result["summary"], *lines]}
 
 
 def exam_settings(file: "ModelFile", settings: PredictSettings) -> ExamSettings:
@@ -65,12 +58,13 @@ def exam_settings(file: "ModelFile", settings: PredictSettings) -> ExamSettings:
 def _of_cohort(
     inputs: RiskPredictInputs, file: "ModelFile", settings: PredictSettings, job: Job
 ) -> tuple[dict[str, Any], dict[str, Any]]:
+    from prostatecad.cli.batches import predictions
     from prostatecad.cli.methods import risk as method
     from prostatecad.cohort.lesion_table import exams_of
     from prostatecad.cohort.manifest import read_cohort
-    from prostatecad.cohort.outcomes import batch_result, single_values, write_results
     from prostatecad.cohort.pet_exam import SUV_COLUMNS, needs_of, with_suv_facts
     from prostatecad.cohort.runner import run_cases
+    from prostatecad.risk.description import describe_model
 
     assert inputs.cohort is not None
     measuring, cohort = exam_settings(file, settings), read_cohort(inputs.cohort)
@@ -91,15 +85,17 @@ def _of_cohort(
         figures=job.figures,
         progress=job.progress,
     )
-    write_results(job.folder, outcomes, lambda one: single_values(one) | {"cautions": " ".join(one.result["cautions"])})
     scored = {outcome.case.title: outcome.result for outcome in outcomes if outcome.status == "done"}
-    return batch_result(outcomes) | {"assumed": cohort.assumed}, scored
+    return predictions(outcomes, cohort, file, describe_model(file), job), scored
 
 
 def _of_table(
     path: Path, file: "ModelFile", settings: PredictSettings, job: Job
 ) -> tuple[dict[str, Any], dict[str, Any]]:
+    from prostatecad.cli.batches import model_cells, model_result
     from prostatecad.cohort.lesion_table import read_table_to_score
+    from prostatecad.cohort.outcomes import RESULTS_FILE
+    from prostatecad.risk.description import describe_model
     from prostatecad.risk.model import RiskModel
     from prostatecad.risk.scoring import score_exam
 
@@ -108,13 +104,14 @@ def _of_table(
     read = read_table_to_score(path, model.lesion.features, file.preprocessing.get("patient_column"))
     table = read.table
     scored = {exam.title: score_exam(file, model, table.rows(table.exam == n)) for n, exam in enumerate(table.exams)}
-    write_csv(job.folder / "results.csv", ({"patient": title, **_row(one)} for title, one in scored.items()))
-    summary = [f"{len(table.y)} lesions of {len(scored)} exams were scored."]
-    return {"cases": len(scored), "assumed": read.assumed, "summary": summary}, scored
-
-
-def _row(one: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in one.items() if key != "lesions"} | {"cautions": " ".join(one["cautions"])}
+    rows = (
+        {"patient": title, **{key: one[key] for key in one if key != "lesions"}, **model_cells(file, one["cautions"])}
+        for title, one in scored.items()
+    )
+    write_csv(job.folder / RESULTS_FILE, rows)
+    about = describe_model(file)
+    summary = [f"{len(table.y)} lesions of {len(scored)} exams were scored.", *about]
+    return {"cases": len(scored), **model_result(file, about), "assumed": read.assumed, "summary": summary}, scored
 
 
 def _in_brief(one: dict[str, Any]) -> str:

@@ -40,23 +40,24 @@ def run(inputs: RiskInputs, settings: TrainSettings, job: Job) -> dict[str, Any]
     from prostatecad.learning.model_file import MODEL_FILE
     from prostatecad.report.risk_study import write_study_report
     from prostatecad.risk.evidence import evidence_of
-    from prostatecad.risk.output import model_file, result_of, write_scores
+    from prostatecad.risk.output import model_file, result_of, summary_of, write_scores
     from prostatecad.risk.study import run_study
 
     study = run_study(
         source.table,
         settings,
         endpoint=source.endpoint,
-        threads=inputs.workers or -1,
+        threads=inputs.cores,
         progress=span(job.progress, measuring, 0.9),
     )
     job.progress(0.9, "Writing the report")
     evidence = evidence_of(study)
     result = result_of(study, evidence, source)
-    model_file(study, result, source).save(job.folder / MODEL_FILE)
+    model = model_file(study, result, source)
+    model.save(job.folder / MODEL_FILE)
     write_scores(study, job.folder)
     write_study_report(job, study, evidence, source)
-    return result
+    return result | {"summary": [*summary_of(study, result, model), *source.summary]}
 
 
 COMMAND = Command(

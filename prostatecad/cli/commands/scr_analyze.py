@@ -1,11 +1,18 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prostatecad.job import Command, Job
 from prostatecad.progress import span
 from prostatecad.scr.settings import ScrInputs, ScrSettings
 
+if TYPE_CHECKING:
+    from prostatecad.scr.analysis import Analysis
+
 
 def run(inputs: ScrInputs, settings: ScrSettings, job: Job) -> dict[str, Any]:
+    return measured(inputs, settings, job)[1]
+
+
+def measured(inputs: ScrInputs, settings: ScrSettings, job: Job) -> tuple["Analysis", dict[str, Any]]:
     from prostatecad.cli.scr_inputs import read_exam, read_tumour
     from prostatecad.scr.analysis import analyze
     from prostatecad.scr.assembly import build_hypercube
@@ -34,7 +41,7 @@ def run(inputs: ScrInputs, settings: ScrSettings, job: Job) -> dict[str, Any]:
         job.progress(0.85, "Drawing the overview")
         draw_overview(analysis, sweep, ranges, job.folder / "overview.png")
         draw_mosaic(analysis, job.folder / "mosaic.png")
-    return result_of(analysis, sweep, ranges)
+    return analysis, result_of(analysis, sweep, ranges)
 
 
 COMMAND = Command(

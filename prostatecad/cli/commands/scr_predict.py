@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from prostatecad.cohort.runner import Outcome
     from prostatecad.learning.equation import Predictor
 
-_NO_LESION = "The model was trained on drawn lesions. This exam has none, so an automatic candidate was measured."
+_NO_LESION = "It has no drawn lesion, so an automatic candidate was measured, and scored by the equation for those."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,35 +30,43 @@ def work(case: "Case", settings: ScrSettings, job: Job, model: Path) -> dict[str
     from prostatecad.cli.methods import scr
     from prostatecad.learning.equation import Equation
     from prostatecad.learning.model_file import load_model
+    from prostatecad.scr.description import for_undrawn
 
     trained = load_model(model, "scr")
-    equation = Equation.from_model(trained)
     trained.require(dict.fromkeys(scr.channels_of(case), ""), "The exam")
-    clinical = {p.name: p for p in equation.predictors if p.name in case.values}
+    clinical = {p.name: p for p in Equation.from_model(trained).predictors if p.name in case.values}
     values: dict[str, Any] = {n: case.values[n] if p.levels else float(case.values[n]) for n, p in clinical.items()}
     result = scr.work(case, settings, job)
+    undrawn = trained.preprocessing["signature"] == "lesion" and result["signature_source"] == "automatic"
+    trained = for_undrawn(trained) if undrawn else trained
+    equation, threshold = Equation.from_model(trained), trained.parameters["threshold"]
     values |= {p.name: result[p.name] for p in equation.predictors if p.name in FIGURES}
     row = equation.row(values, "The exam")
-    cautions = trained.outside_ranges(values)
-    if trained.preprocessing["signature"] == "lesion" and result["signature_source"] == "automatic":
-        cautions.append(_NO_LESION)
     if job.figures:
         from prostatecad.report.figures import save_figure
         from prostatecad.report.nomogram import nomogram_figure
 
         endpoint = trained.endpoint + ", synthetic model" * trained.synthetic
         save_figure(lambda: nomogram_figure(equation, endpoint, row), job.folder / "nomogram")
-    return {"probability": float(equation.probability([row])[0]), "predictors": values, "cautions": cautions, **result}
+    probability = float(equation.probability([row])[0])
+    return {
+        "probability": probability,
+        "threshold": threshold,
+        "positive": "yes" if probability >= threshold else "no",
+        "predictors": values,
+        "cautions": trained.outside_ranges(values) + [_NO_LESION] * undrawn,
+        **result,
+    }
 
 
 def run(inputs: ScrPredictInputs, settings: ScrPredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.batches import predictions
     from prostatecad.cli.methods import scr
     from prostatecad.cohort.manifest import read_cohort
-    from prostatecad.cohort.outcomes import batch_result, write_results
     from prostatecad.cohort.runner import run_cases
     from prostatecad.learning.equation import Equation
     from prostatecad.learning.model_file import load_model
-    from prostatecad.report.contact_sheet import write_contact_sheet
+    from prostatecad.scr.description import describe_model
 
     model = load_model(inputs.model, "scr")
     analysis = ScrSettings(**model.preprocessing["analysis"], **dataclasses.asdict(settings))
@@ -80,29 +88,10 @@ def run(inputs: ScrPredictInputs, settings: ScrPredictSettings, job: Job) -> dic
     )
 
     def row(outcome: "Outcome") -> dict[str, Any]:
-        found = outcome.result
-        return {
-            "probability": found["probability"],
-            "positive": "yes" if found["probability"] >= model.parameters["threshold"] else "no",
-            "endpoint": model.endpoint,
-            **found["predictors"],
-            "signature_source": found["signature_source"],
-            "cautions": " ".join(found["cautions"]),
-            **({"synthetic_model": "yes"} if model.synthetic else {}),
-        }
+        shown = ("probability", "positive", "threshold", "signature_source")
+        return {key: outcome.result[key] for key in shown} | outcome.result["predictors"]
 
-    result = batch_result(outcomes)
-    write_results(job.folder, outcomes, row)
-    write_contact_sheet(job.folder, f"Probability of {model.endpoint}", outcomes, "nomogram.png")
-    if cautioned := sum(bool(outcome.result.get("cautions")) for outcome in outcomes):
-        result["summary"].append(f"{cautioned} predictions come with a caution in results.csv.")
-    result["summary"] += ["The model was trained on synthetic data: it says nothing about patients."] * model.synthetic
-    return {
-        **result,
-        "endpoint": model.endpoint,
-        "threshold": model.parameters["threshold"],
-        "synthetic": model.synthetic,
-    }
+    return predictions(outcomes, cohort, model, describe_model(model), job, row=row, picture="nomogram.png")
 
 
 def _with_values(cohort: "Cohort", predictors: list["Predictor"], given: tuple[str, ...]) -> list["Case"]:

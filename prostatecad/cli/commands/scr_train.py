@@ -1,48 +1,45 @@
 from typing import TYPE_CHECKING, Any
 
 from prostatecad.cohort.settings import BatchInputs
+from prostatecad.errors import InputError
 from prostatecad.job import Command, Job
-from prostatecad.progress import span
+from prostatecad.progress import Progress, span
 from prostatecad.scr.model_settings import ScrTrainSettings, carried
 from prostatecad.tables import write_csv
 
 if TYPE_CHECKING:
     from prostatecad.cli.scr_cohort import TrainingTable
+    from prostatecad.learning.study import LogisticStudy
     from prostatecad.report.page import Report
 
 _SIGNATURES = {"lesion": "the mean of the drawn lesions", "automatic": "the first automatic candidate"}
 
 
 def run(inputs: BatchInputs, settings: ScrTrainSettings, job: Job) -> dict[str, Any]:
-    from prostatecad.cli.scr_cohort import training_table
+    from prostatecad.cli.batches import Roster
+    from prostatecad.cli.scr_cohort import measure_cohort
     from prostatecad.cohort.manifest import read_cohort
-    from prostatecad.learning.grades import ENDPOINTS
     from prostatecad.learning.model_file import MODEL_FILE
-    from prostatecad.learning.study import alternate_patients, study_logistic
     from prostatecad.report.logistic import add_logistic_study, methods_paragraph
     from prostatecad.report.page import Report
+    from prostatecad.scr.description import describe_model, with_automatic
     from prostatecad.scr.settings import CHANNEL_TITLES
 
     cohort = read_cohort(inputs.cohort, grade_column=settings.grade_column)
-    table = training_table(cohort, inputs, settings, job)
-    patients, endpoint = [case.group for case in table.cases], ENDPOINTS[settings.endpoint].description
-    combinations = _combinations(table, settings, len(set(patients)))
-    study = study_logistic(
-        table.predictors,
-        table.X,
-        table.y,
-        patients,
-        settings,
-        endpoint=endpoint,
-        combinations=combinations if settings.search else None,
-        test_patients=alternate_patients(patients) if settings.as_published else None,
-        progress=span(job.progress, 0.7, 0.9),
-    )
-    channels = table.analysis.channels
-    preprocessing = {"analysis": carried(table.analysis), "signature": table.signature}
+    roster = Roster(cohort, job)
+    measured = measure_cohort(cohort, roster, inputs, settings, job)
+    table, channels, second = measured.table, measured.analysis.channels, None
+    study = _study(table, settings, inputs, span(job.progress, 0.7, 0.8))
+    preprocessing = {"analysis": carried(measured.analysis), "signature": measured.signature}
     model = study.model_file(
         "scr", channels=dict.fromkeys(channels, ""), preprocessing=preprocessing, synthetic=cohort.synthetic
     )
+    if measured.automatic:
+        try:
+            second = _study(measured.automatic, settings, inputs, span(job.progress, 0.8, 0.9))
+            model = with_automatic(model, second.model_file("scr"))
+        except InputError as error:
+            roster.assumed.append(f"New exams have a drawn lesion, since automatic candidates give no model: {error}")
     model.save(job.folder / MODEL_FILE)
     title = "probability_as_published" if settings.as_published else "held_out_probability"
     write_csv(
@@ -60,48 +57,69 @@ def run(inputs: BatchInputs, settings: ScrTrainSettings, job: Job) -> dict[str, 
     )
 
     job.progress(0.9, "Writing the report")
-    report = Report(f"SCR nomogram for {endpoint}", job.folder, figures=job.figures, synthetic=cohort.synthetic)
+    report = Report(f"SCR nomogram for {study.endpoint}", job.folder, figures=job.figures, synthetic=cohort.synthetic)
     add_logistic_study(report, study)
-    _add_combinations(report, table, settings, combinations)
-    report.exclusions(table.excluded, len(cohort.cases), unit="exam")
+    _add_combinations(report, table, settings)
+    if second:
+        report.section("Exams with no drawn lesion")
+        report.text(
+            "An automatic candidate's figures differ from a drawn lesion's, so such exams get an equation of their "
+            "own, fitted and validated in the same way on every exam's first candidate.",
+            *second.summary(),
+        )
+    facts = roster.result()
+    report.exclusions(roster.excluded, len(cohort.cases), unit="exam")
     imaging = (
         f"Signal-to-clutter ratio, eccentricity and volume were measured after Mayer et al. on the channels "
-        f"{', '.join(CHANNEL_TITLES[name] for name in channels)}, with {_SIGNATURES[table.signature]} as signature."
+        f"{', '.join(CHANNEL_TITLES[name] for name in channels)}, with {_SIGNATURES[measured.signature]} as signature."
     )
-    assumed = [*cohort.assumed, *table.assumed]
-    report.write(settings, methods=f"{imaging} {methods_paragraph(study)}", assumed=assumed)
-    left_out = f"{len(table.excluded)} of {len(cohort.cases)} exams were left out; the report says why."
+    report.write(settings, methods=f"{imaging} {methods_paragraph(study)}", assumed=facts["assumed"])
+    predictors = f"Predictors: {', '.join(predictor.name for predictor in study.equation.predictors)}."
     return {
         **study.result(),
+        **facts,
         "channels": channels,
-        "signature": table.signature,
-        "synthetic": cohort.synthetic,
-        "excluded": table.excluded,
-        "failed": table.failed,
+        "signature": measured.signature,
+        "automatic": second and second.result(),
         "units": {"coefficients": "log-odds per unit of the predictor, or per doubling with --log"},
-        "assumed": assumed,
-        "summary": [
-            *["Trained on synthetic data: this says nothing about patients."] * cohort.synthetic,
-            *study.summary(),
-            *[left_out] * bool(table.excluded),
-        ],
+        "summary": [*describe_model(model), predictors, *study.cautions, *roster.summary()],
     }
 
 
-def _combinations(table: "TrainingTable", settings: ScrTrainSettings, patients: int) -> list[tuple[int, ...]]:
+def _study(
+    table: "TrainingTable", settings: ScrTrainSettings, inputs: BatchInputs, progress: Progress
+) -> "LogisticStudy":
+    from prostatecad.learning.grades import ENDPOINTS
+    from prostatecad.learning.study import alternate_patients, study_logistic
+
+    patients = [case.group for case in table.cases]
+    return study_logistic(
+        table.predictors,
+        table.X,
+        table.y,
+        patients,
+        settings,
+        endpoint=ENDPOINTS[settings.endpoint].description,
+        combinations=_combinations(table, settings) if settings.search else None,
+        test_patients=alternate_patients(patients) if settings.as_published else None,
+        jobs=inputs.cores if settings.permutations or settings.bootstrap else 1,  # else they cost more than they save
+        progress=progress,
+    )
+
+
+def _combinations(table: "TrainingTable", settings: ScrTrainSettings) -> list[tuple[int, ...]]:
     """Of the figures, each with every clinical column. A small cohort allows fewer."""
     from prostatecad.learning.logistic import all_combinations
 
     clinical = tuple(range(table.figures, len(table.predictors)))
     if not settings.search:
         return [tuple(range(len(table.predictors)))]
+    patients = len({case.group for case in table.cases})
     room = patients // 2 - 1 - sum(len(table.predictors[index].terms) for index in clinical)
     return [(*own, *clinical) for own in all_combinations(table.figures, max(1, min(settings.max_predictors, room)))]
 
 
-def _add_combinations(
-    report: "Report", table: "TrainingTable", settings: ScrTrainSettings, combinations: list[tuple[int, ...]]
-) -> None:
+def _add_combinations(report: "Report", table: "TrainingTable", settings: ScrTrainSettings) -> None:
     import numpy as np
 
     from prostatecad.learning.study import alternate_patients
@@ -127,7 +145,7 @@ def _add_combinations(
             everyone[tested],
         ),
     ):
-        rows = published_table(table.predictors, table.X, table.y, combinations, train, test)
+        rows = published_table(table.predictors, table.X, table.y, _combinations(table, settings), train, test)
         write_csv(report.folder / f"combinations_{name}.csv", rows)
         report.table(rows[:10], f"{caption} As published; the best ten, which their selection flatters.")
 

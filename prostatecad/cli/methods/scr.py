@@ -1,5 +1,6 @@
 """SCR analysis of one case of a cohort."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from prostatecad.cohort import images
 from prostatecad.cohort.case import Case
 from prostatecad.cohort.headers import series_at
 from prostatecad.cohort.method import Method
+from prostatecad.errors import InputError
 from prostatecad.imaging.files import write_volume
 from prostatecad.imaging.masks import place_mask
 from prostatecad.job import Job
+from prostatecad.scr.analysis import analyze
 from prostatecad.scr.settings import CHANNEL_TITLES, ScrInputs, ScrSettings
 
 _SOURCES = {
@@ -38,8 +41,11 @@ def needs_of(channels: tuple[str, ...]) -> tuple[str, ...]:
     return (*dict.fromkeys(_SOURCES[name] for name in channels), "gland")
 
 
-def work(case: Case, settings: ScrSettings, job: Job) -> dict[str, Any]:
-    """The signature is all drawn lesions together, since choosing one by grade would leak it; else a candidate."""
+def work(case: Case, settings: ScrSettings, job: Job, both: bool = False) -> dict[str, Any]:
+    """The signature is all drawn lesions together, since choosing one by grade would leak it; else a candidate.
+
+    With `both`, the key `automatic` has the first candidate's figures, whether or not a lesion is drawn.
+    """
     lesions = images.read_lesions(case) if case.has("lesion") and not settings.seed and settings.candidate == 1 else []
     signature = job.folder / "signature.nii.gz"
     if lesions:
@@ -59,7 +65,10 @@ def work(case: Case, settings: ScrSettings, job: Job) -> dict[str, Any]:
         zones=case.optional("zones"),
         signature=signature if lesions else None,
     )
-    result = scr_analyze.run(inputs, settings, job)
+    analysis, result = scr_analyze.measured(inputs, settings, job)
+    if both:
+        with contextlib.suppress(InputError):  # nothing stands out
+            result["automatic"] = (analyze(analysis.cube, settings) if lesions else analysis).figures
     return {"channel_set": " ".join(result["channels"]), **result}
 
 

@@ -43,8 +43,8 @@ def model_of(study: Study, cohort: TiledCohort, settings: TrainSettings, *, synt
         parameters={"title": study.sets[study.chosen].title, "candidate_threshold": study.candidate_threshold},
         validation={
             **as_result({"auc": auc(study.held[study.chosen])}),
-            "procedure": study.procedure,
-            "as_published": settings.as_published,
+            "scored_as": "as published" if settings.as_published else "held-out",
+            "validation": study.procedure,
             "patients": len(set(table.patient)),
             "cancer_patients": table.patients_by_class()[0],
             "tiles": len(table.cancer),
@@ -65,7 +65,6 @@ def result_of(study: Study, cohort: TiledCohort, model: ModelFile) -> dict[str, 
         **sets[study.chosen],
         **model.validation,
         "endpoint": model.endpoint,
-        "synthetic": model.synthetic,
         "features": study.chosen,
         "feature_sets": sets,
         "zones": {

@@ -1,6 +1,5 @@
 """Inputs and settings of `dce train`, `dce predict` and `dce slides`."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -8,29 +7,23 @@ from typing import Any, Literal
 from prostatecad.dce.classifier.feature_sets import FeatureSetName
 from prostatecad.dce.settings import DceSettings, TimingSettings
 from prostatecad.learning.grades import EndpointName
-from prostatecad.settings import Settings, option, options_of
+from prostatecad.settings import Settings, option, option_of
 
 LEAVE_ONE_OUT_LIMIT = 40
 LARGE_COHORT_FOLDS = 10
-
-
-def _as_in_maps(name: str) -> Any:
-    (field,) = (field for field in dataclasses.fields(DceSettings) if field.name == name)
-    return option(field.default, **field.metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExamSettings(TimingSettings):
     """How every exam of a cohort is read."""
 
-    tr_ms: float | None = _as_in_maps("tr_ms")
-    flip_angle_deg: float | None = _as_in_maps("flip_angle_deg")
+    tr_ms: float | None = option_of(DceSettings, "tr_ms")
+    flip_angle_deg: float | None = option_of(DceSettings, "flip_angle_deg")
     register: bool = option(True, help="correct the masks and ADC for movement between the T2 image and the DCE series")
 
     def for_maps(self, **more: Any) -> DceSettings:
         """What these have in common with `dce maps`. The two `aif` settings mean different things."""
-        shared = (set(options_of(DceSettings)) & set(vars(self))) - {"aif"}
-        return DceSettings(**{name: getattr(self, name) for name in shared} | more)
+        return self.part(DceSettings, **{"aif": DceSettings.aif, **more})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +38,11 @@ class TileSettings(ExamSettings):
     aif: Literal["local", "parker"] = option(
         "local", help="Parker's form fitted to the cohort's arteries where they can be measured, or his own curve"
     )
-    signal: Literal["auto", "absolute", "relative"] = _as_in_maps("signal")
-    t10_ms: float | None = _as_in_maps("t10_ms")
-    relaxivity: float | None = _as_in_maps("relaxivity")
-    haematocrit: float = _as_in_maps("haematocrit")
-    dose_mmol_per_kg: float = _as_in_maps("dose_mmol_per_kg")
+    signal: Literal["auto", "absolute", "relative"] = option_of(DceSettings, "signal")
+    t10_ms: float | None = option_of(DceSettings, "t10_ms")
+    relaxivity: float | None = option_of(DceSettings, "relaxivity")
+    haematocrit: float = option_of(DceSettings, "haematocrit")
+    dose_mmol_per_kg: float = option_of(DceSettings, "dose_mmol_per_kg")
     seed: int = option(0, limits=(0, 2**32 - 1), help="seed of the folds and of the choice of tiles")
 
 
@@ -82,10 +75,6 @@ class TrainSettings(TileSettings):
         help=f"folds by patient; if not given, one per patient, or {LARGE_COHORT_FOLDS} above {LEAVE_ONE_OUT_LIMIT}",
     )
     exhaustive: bool = option(False, help="try all 41 x 41 values of C and gamma, which takes far longer")
-    jobs: int = option(2, limits=(1, 256), help="cores for validation; the results do not depend on it")
-
-    def for_tiles(self) -> TileSettings:
-        return TileSettings(**{name: getattr(self, name) for name in options_of(TileSettings)})
 
     def check(self) -> None:
         self.for_maps()

@@ -60,7 +60,7 @@ class Study:
         return HeldOut.from_scores(held.y[own], held.patient[own], held.score[own], refitted=True)
 
 
-def run_study(table: TileTable, settings: TrainSettings, progress: Progress = silent) -> Study:
+def run_study(table: TileTable, settings: TrainSettings, progress: Progress = silent, *, threads: int = 2) -> Study:
     table, zones, notes = _trainable(table, settings)
     sets = {name: one for name, one in FEATURE_SETS.items() if settings.compare or name == settings.features}
     chosen: str = settings.features
@@ -70,7 +70,7 @@ def run_study(table: TileTable, settings: TrainSettings, progress: Progress = si
         if not settings.compare:
             del sets[settings.features]
     if settings.as_published:
-        return _as_published(table, zones, notes, sets, chosen, settings, progress)
+        return _as_published(table, zones, notes, sets, chosen, settings, progress, threads)
     folds, procedure = _outer_folds(table, settings)
     prevalence = float(table.cancer.mean())
 
@@ -79,7 +79,7 @@ def run_study(table: TileTable, settings: TrainSettings, progress: Progress = si
         return {zone: fit_zone(_of_zone(training, zone), sets[task[0]], settings, prevalence) for zone in zones}
 
     tasks = [*((name, train) for name in sets for train, _ in folds), (chosen, np.arange(len(table.cancer)))]
-    *fitted, final = run_each(fit, tasks, jobs=settings.jobs, threads=True, progress=progress)
+    *fitted, final = run_each(fit, tasks, jobs=threads, threads=True, progress=progress)
     by_set = {name: fitted[n * len(folds) : (n + 1) * len(folds)] for n, name in enumerate(sets)}
     held = {name: _held_out(table, folds, fits) for name, fits in by_set.items()}
     return Study(table, sets, chosen, held, final, by_set[chosen], f"nested {procedure}", notes)
@@ -93,6 +93,7 @@ def _as_published(
     chosen: str,
     settings: TrainSettings,
     progress: Progress,
+    threads: int,
 ) -> Study:
     table = thinned(table[np.flatnonzero(table.trains)], MAX_TUNING_TILES, settings.seed)
     if (count := len(set(table.patient))) > LEAVE_ONE_OUT_LIMIT:
@@ -101,7 +102,7 @@ def _as_published(
     def fit(name: str) -> Fit:
         return fit_zone(table, sets[name], settings, float(table.cancer.mean()))
 
-    fitted = run_each(fit, list(sets), jobs=settings.jobs, threads=True, progress=progress, step="Tuning")
+    fitted = run_each(fit, list(sets), jobs=threads, threads=True, progress=progress, step="Tuning")
     fits = dict(zip(sets, fitted, strict=True))
     held = {
         name: HeldOut.from_scores(

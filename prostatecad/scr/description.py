@@ -1,0 +1,39 @@
+"""A trained nomogram in sentences, and which of its two equations an exam gets."""
+
+import dataclasses
+
+from prostatecad.errors import InputError
+from prostatecad.learning.description import shown_auc, usual_cautions
+from prostatecad.learning.model_file import ModelFile
+from prostatecad.scr.settings import CHANNEL_TITLES
+
+_OWN_PARTS = ("parameters", "ranges", "validation")
+
+
+def with_automatic(model: ModelFile, automatic: ModelFile) -> ModelFile:
+    """A model of drawn lesions that also holds the equation fitted to automatic candidates."""
+    parts = {name: getattr(automatic, name) for name in _OWN_PARTS}
+    return dataclasses.replace(model, parameters=model.parameters | {"automatic": parts})
+
+
+def for_undrawn(model: ModelFile) -> ModelFile:
+    """The model for an exam with no drawn lesion. A candidate's figures run higher than a drawn lesion's."""
+    if model.preprocessing["signature"] == "automatic":
+        return model
+    if "automatic" not in model.parameters:
+        raise InputError("The model holds for drawn lesions only, and this exam has none. Draw its lesion.")
+    return dataclasses.replace(model, **{name: model.parameters["automatic"][name] for name in _OWN_PARTS})
+
+
+def describe_model(model: ModelFile) -> list[str]:
+    """What it is and how it did, then the cautions that go with every use of it."""
+    facts = model.validation
+    lines = [
+        f"Nomogram for {model.endpoint}, from {', '.join(CHANNEL_TITLES[name] for name in model.channels)}.",
+        f"AUC {shown_auc(facts)}, {facts['scored_as']}, in {facts['patients']} patients.",
+    ]
+    if "automatic" in model.parameters:
+        other = for_undrawn(model).validation
+        lines.append(f"For exams with no drawn lesion it has a second equation: AUC {shown_auc(other)}.")
+    rarer = min(facts["positive_patients"], facts["negative_patients"])
+    return [*lines, *usual_cautions(model, rarer, "had the rarer outcome")]
