@@ -16,6 +16,7 @@ from prostatecad.phantom.settings import SEQUENCES, SyntheticSettings
 
 GRID = Grid((3, 4, 4), (1, 1, 3))
 SAGITTAL = dataclasses.replace(GRID, direction=[[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+CORONAL = dataclasses.replace(GRID, direction=[[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 T2 = {"tr_ms": 4000.0, "echo_times_ms": (100.0,)}
 
 
@@ -46,6 +47,7 @@ def test_each_series_gets_its_role_and_reason(cli, tmp_path):
     series(raw, "A", 3, "Prostata", **T2)
     series(raw, "A", 4, "Prostata", **T2)
     series(raw, "A", 5, "ep2d", frames=2, b_values=(50.0, 800.0))
+    series(raw, "A", 6, "t2_tse", CORONAL, **T2)
     for number in range(10, 16):
         series(raw, "A", number, f"vibe {number}s", tr_ms=4.0, tags={"start_s": 36_000 + 5 * number})
     series(raw, "A", 20, "vibe_SUB", frames=6, tr_ms=4.0, times_s=tuple(range(6)))
@@ -59,7 +61,7 @@ def test_each_series_gets_its_role_and_reason(cli, tmp_path):
     out, result = cli("cohort", "scan", raw)
     found = {row["series"]: (row["role"], row["used"]) for row in table(out / "series.csv")}
     assert found == {
-        **dict.fromkeys(("1", "2", "20", "31"), ("", "no")),
+        **dict.fromkeys(("1", "2", "6", "20", "31"), ("", "no")),
         **{"3": ("t2", "no"), "4": ("t2", "tie"), "5": ("dwi", "yes"), "10": ("dce", "yes"), "30": ("pet", "yes")},
     }
     assert all(row["reason"] for row in table(out / "series.csv"))

@@ -85,6 +85,7 @@ def test_tr_is_read_in_seconds_or_milliseconds(tmp_path, sidecar, tr_ms, encodin
     [
         ('{"FrameTimesSeconds": [0, 1]}', "2 frame times for 3 frames"),
         ('{"FrameTimesSeconds": [0, 1, null]}', "not numbers"),
+        ('{"FlipAngle": 1200}', "FlipAngle is 1200"),
         ("{", "Expecting"),
         ("[]", ""),
     ],
@@ -133,6 +134,11 @@ def test_axis_order_does_not_matter_in_physical_space(order, flips):
     np.testing.assert_allclose(resample(other, GRID).array, VALUES, atol=1e-5)
     np.testing.assert_array_equal(other.canonical().array, volume.canonical().array)
     assert other.canonical().grid.matches(volume.canonical().grid, 1e-6)
+
+
+def test_a_download_that_was_unpacked_but_not_renamed_is_read(tmp_path):
+    write_volume(Volume(VALUES, GRID), tmp_path / "a.nii")
+    np.testing.assert_array_equal(read_volume((tmp_path / "a.nii").rename(tmp_path / "a.nii.gz")).array, VALUES)
 
 
 def test_resampling_is_exact_for_a_ramp_and_nan_outside():

@@ -6,6 +6,7 @@ import json
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from pydicom.uid import ExplicitVRLittleEndian, RTStructureSetStorage, generate_
 
 from prostatecad import Grid, Volume, read_segments, write_volume
 from prostatecad.cli.main import main
+from prostatecad.dce import ExtendedTofts
 from prostatecad.errors import InputError
 from prostatecad.imaging import masks
 from prostatecad.phantom.dicom import write_series
@@ -169,6 +171,20 @@ def test_one_label_can_be_picked_from_a_map_with_too_many(tmp_path, monkeypatch)
         read_segments(tmp_path / "organs.nii")
     (segment,) = read_segments(tmp_path / "organs.nii::22")
     assert (segment.name, segment.mask.array.sum()) == ("organs 22", 1)
+
+
+def test_a_large_mask_costs_little_more_memory_than_its_curves():
+    times = np.arange(40) * 5.0
+    plasma = np.where(times > 20, 1 + 5 * np.exp((20 - times) / 40), 0)
+    curve = 0.015 * np.convolve(plasma, np.exp(-times / 100))[:40]
+    model, peaks = ExtendedTofts(times, plasma), []
+    for count in (30_000, 90_000):
+        curves = np.tile(curve, (count, 1))
+        tracemalloc.start()
+        model.fit(curves)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 2 * 60_000 * curve.nbytes
 
 
 def test_running_out_of_memory_below_the_limits_is_one_line(refused, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from prostatecad import Grid, InputError, Volume
-from prostatecad.imaging.register import register
+from prostatecad.imaging.register import _near, register
 from prostatecad.imaging.resample import resample
 
 GRID = Grid((24, 48, 48), (1.5, 1.5, 2.5), (-35, -35, -29))
@@ -61,3 +61,9 @@ def test_an_empty_mask_or_a_distant_image_is_refused():
         register(FIXED, FIXED, RADIUS < 0)
     with pytest.raises(InputError, match="does not reach"):
         register(FIXED, Volume(FIXED.array, Grid(GRID.shape, origin_mm=(500, 0, 0))), MASK)
+
+
+def test_the_rounding_of_a_header_does_not_move_the_searched_box():
+    moving = Volume(np.ones((120, 120, 120), np.float32), Grid((120, 120, 120)))
+    one, other = (_near(moving, Grid((4, 4, 4), origin_mm=(58 + error,) * 3)) for error in (-1e-5, 1e-5))
+    assert one.grid.matches(other.grid) and one.array.size < moving.array.size

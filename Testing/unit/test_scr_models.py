@@ -121,13 +121,18 @@ def test_lesions_drawn_only_in_cancers_do_not_reach_the_figures(cli, cohort):
     }
 
 
+def test_a_nomogram_of_a_synthetic_cohorts_sheet_says_so(cli, cohort):
+    out, result = cli("nomogram", cohort, "--outcome", "grade", "--predictors", "psa", "--repeats", 1, "--no-figures")
+    assert load_model(out / "model.pcad").synthetic and "synthetic data" in " ".join(result["summary"])
+
+
 def test_figures_that_cannot_be_predictors():
     one, gaps = np.arange(5.0), np.array([1, 2, 4, np.nan, np.nan])
     kept, reasons = usable_figures({"a": one, "twin": one.copy(), "flat": one * 0, "rare": gaps, "b": one**2})
     assert kept == ["a", "b"] and [reason.split()[0] for reason in reasons] == ["twin", "flat", "rare"]
 
 
-def test_what_is_refused(cohort, trained, refused, tmp_path, capsys):
+def test_what_is_refused(cohort, trained, refused):
     assert "no column 'height'" in refused("scr", "train", cohort, "--clinical", "height")
     assert "--log names" in refused("scr", "train", cohort, "--log", "psa")
     assert "cannot be called" in refused("scr", "train", cohort, "--clinical", "scr")
@@ -139,5 +144,4 @@ def test_what_is_refused(cohort, trained, refused, tmp_path, capsys):
         ("seven.csv", lambda rows: [rows[0] | {"grade": "7"}], "SYN-001: The grade could be"),
         ("small.csv", lambda rows: [rows[0], rows[1] | {"gland": ""}], "lacks gland mask"),
     ):
-        assert main(["scr", "train", str(variant(cohort, name, change)), *QUICK, "-o", str(tmp_path / name[:3])]) == 2
-        assert message in capsys.readouterr().err
+        assert message in refused("scr", "train", variant(cohort, name, change), *QUICK)

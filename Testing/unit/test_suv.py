@@ -139,10 +139,11 @@ def test_an_image_file_is_converted_once_and_never_guessed(tmp_path, cli, refuse
 
 
 @pytest.mark.parametrize(
-    ("unit", "modality", "message"), [("{SUVlbm}g/ml", "PT", "by body weight"), ("", "MR", "MR images")]
+    ("unit", "modality", "message"),
+    [("{SUVlbm}g/ml", "PT", "by body weight"), ("", "MR", "MR images"), ("", None, "Is it a PET")],
 )
 def test_an_image_file_of_another_kind_is_refused(tmp_path, unit, modality, message):
-    volume = uniform_pet(1).with_acquisition(modality=modality)
+    volume = uniform_pet(300).with_acquisition(modality=modality)
     write_volume(volume.with_array(volume.array, unit), tmp_path / "pet.nii", sidecar=True)
     with pytest.raises(InputError, match=message):
         read_suv(tmp_path / "pet.nii")

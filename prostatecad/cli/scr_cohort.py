@@ -1,6 +1,7 @@
 """From a cohort to the table on which an SCR nomogram is trained."""
 
 import collections
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -26,6 +27,8 @@ from prostatecad.scr.combinations import USUAL_SHARE, usable_figures
 from prostatecad.scr.model_settings import PAPER_FIGURES, ScrTrainSettings
 from prostatecad.scr.settings import CHANNEL_TITLES, ScrSettings
 from prostatecad.settings import Settings
+
+_SURVEY = "survey"
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,20 @@ def measure_cohort(
     cohort: Cohort, roster: Roster, inputs: BatchInputs, settings: ScrTrainSettings, job: Job
 ) -> MeasuredCohort:
     """The exams of a table are measured in one way, so that how one was measured cannot give away its outcome."""
-    labels = _labels(cohort, roster, inputs, settings, job)
 
     def check(outcomes: Sequence[Outcome]) -> None:
         y, groups = [labels[one.case.name] for one in outcomes], [one.case.group for one in outcomes]
         with roster.explaining():
             check_classes(np.array(y, int), np.array(groups), endpoint=ENDPOINTS[settings.endpoint].description)
 
-    check(roster.remaining())
+    fresh = not (job.destination / _SURVEY).exists()
+    try:
+        labels = _labels(cohort, roster, inputs, settings, job)
+        check(roster.remaining())
+    except InputError:
+        if fresh:  # nothing has been measured, so nothing is worth keeping for a rerun
+            shutil.rmtree(job.destination / _SURVEY, ignore_errors=True)
+        raise
     channels, signature = _procedure(roster.remaining(), settings, roster.excluded, roster.assumed)
     both, usable = signature == "lesion" and not settings.signature, roster.remaining()
     if signature == "lesion":
@@ -107,7 +116,7 @@ def _labels(
         survey,
         cohort.cases,
         Settings(),
-        job.destination / "survey",
+        job.destination / _SURVEY,
         inputs,
         needs=(*scr.METHOD.needs, "grade"),
         roles=scr.METHOD.roles,

@@ -107,7 +107,9 @@ def _nifti_voxels(path: Path, header: dict[str, str], count: int) -> np.ndarray:
     if int(header["datatype"]) not in _NIFTI_TYPES:
         raise InputError(f"{path.name} holds colour or complex values. Give a grey-scale magnitude image.")
     array = np.empty(count, _NIFTI_TYPES[int(header["datatype"])])
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"  # some browsers unpack a download and keep its name
+    with (gzip.open if packed else open)(path, "rb") as file:
         swapped = np.frombuffer(file.read(4), "i4")[0] not in (348, 540)
         file.seek(int(float(header["vox_offset"])))
         raw, step = array.view(np.uint8), 1 << 24

@@ -151,7 +151,8 @@ def _near(moving: Volume, grid: Grid) -> Volume:
     corners = grid.to_lps(np.argwhere(np.ones((2, 2, 2))) * grid.shape)
     index, reach = moving.grid.to_index(corners), _SEARCH_MM / np.array(moving.spacing_mm[::-1])
     low, high = np.maximum(index.min(axis=0) - reach, 0), np.maximum(index.max(axis=0) + reach + 1, 0)
-    k, j, i = (slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+    # Images of one exam share planes, so a limit is often a whole number that a header's rounding could tip.
+    k, j, i = (slice(int(start + 0.01), int(stop + 0.01)) for start, stop in zip(low, high, strict=True))
     part = moving.cropped((k, j, i))
     if not np.isfinite(part.array).any():
         raise InputError("The image to be registered does not reach the mask. Is it from another exam?")

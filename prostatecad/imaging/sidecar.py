@@ -82,7 +82,7 @@ def _facts(entry: dict[str, Any], frames: int) -> dict[str, Any]:
     for name, key in {**_NUMBER_KEYS, "tr_ms": "RepetitionTime"}.items():
         if facts.get(name) == 0:  # as in DICOM, where it stands for unknown
             del facts[name]
-        elif not 0 < facts.get(name, 1) < _LARGEST:
+        elif not 0 < facts.get(name, 1) <= (360 if name == "flip_angle_deg" else _LARGEST):
             raise ValueError(f"its {key} is {facts[name]:g}, which is impossible.")
     return facts
 

@@ -21,6 +21,7 @@ from prostatecad.imaging.volume import Volume
 
 _PHILIPS_TO_SUV, _PHILIPS_TO_BQML = 0x70531000, 0x70531009
 _HIGHEST_SUV = 1000  # urine reaches a few hundred; in Bq/ml, any organ with uptake is above this
+_HOT_SUV, _HOT_SHARE = 50, 0.25  # even beside the bladder, less of a PET is so hot; most of an MR image is
 _UNITS_OF_CODES = {
     SUV_UNIT.upper(): "GML",
     "SUV": "GML",
@@ -68,10 +69,10 @@ def suv_of_image(volume: Volume, settings: SuvSettings | None = None) -> Suv:
         facts.entered.refuse_changed("units", because="to a PET that is in SUV already")
     units = _UNITS_OF_CODES.get(code, code)
     if not units and facts.entered.units is None:
-        if not could_be_suv(volume.array):
+        if not could_be_suv(volume.array) or (volume.array > _HOT_SUV).mean() > _HOT_SHARE:
             raise InputError(
-                f"The PET has no unit and reaches {np.nanmax(volume.array):.0f}, which is no SUV. Give its DICOM "
-                "series, or enter --units BQML with the weight, dose, half-life and uptake time."
+                f"The PET has no unit and is high, up to {np.nanmax(volume.array):.0f}, which is no SUV. Is it a PET? "
+                "Give its DICOM series, or enter --units BQML with the weight, dose, half-life and uptake time."
             )
         units = "GML"
         facts.assumed.append("The PET file states no unit; by its values it is body-weight SUV.")
