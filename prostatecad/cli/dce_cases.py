@@ -32,7 +32,7 @@ ADC_ROLES = ("adc", "dwi")
 
 def read_classifier_exam(case: Case, conversion: DceSettings, *, register: bool) -> ClassifierExam:
     """With the zones and the ADC if the case has them."""
-    inputs = dataclasses.replace(inputs_of(case, conversion), segments=(), artery=case.optional("artery"))
+    inputs = dataclasses.replace(inputs_of(case, conversion), artery=case.optional("artery"))
     exam = read_exam(inputs, conversion)
     adc = None
     if case.has("adc"):

@@ -72,6 +72,10 @@ def flags(sheet: Sheet, name: str) -> list[bool | None]:
     return sheet.parsed(name, lambda text: False if signs and text in ("-", "\u2212", "\u2013") else parse_flag(text))
 
 
+def is_synthetic(sheet: Sheet) -> bool:
+    return bool(sheet.find("synthetic")) and any(flags(sheet, "synthetic"))
+
+
 def grade_scale(sheet: Sheet, name: str) -> Scale | None:
     """What the column's bare numbers are, by its name or else by its values."""
     title = sheet.column(name).casefold()

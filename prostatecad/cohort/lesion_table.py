@@ -225,9 +225,7 @@ def _assembled(
         np.array([place[key] for key in keys]),
         tuple(exams.values()),
     )
-    return LesionSheet(
-        table, {}, sheet.assumed, bool(sheet.find("synthetic")) and any(clinical.flags(sheet, "synthetic"))
-    )
+    return LesionSheet(table, {}, sheet.assumed, clinical.is_synthetic(sheet))
 
 
 def _merged(first: Exam, second: Exam, row: int) -> Exam:

@@ -122,9 +122,7 @@ def read_cohort(path: str | Path, *, grade_column: str | None = None) -> Cohort:
         )
         for key, name, own, row, grade in zip(keys, folder_names(keys), files, sheet.rows, grades, strict=True)
     ]
-    return Cohort(
-        file, sheet, cases, bool(sheet.find("synthetic")) and any(clinical.flags(sheet, "synthetic")), identity
-    )
+    return Cohort(file, sheet, cases, clinical.is_synthetic(sheet), identity)
 
 
 def id_column(sheet: Sheet, name: str) -> str:

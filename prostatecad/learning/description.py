@@ -5,6 +5,7 @@ from typing import Any
 
 from prostatecad.learning.model_file import ModelFile
 
+SYNTHETIC = "It was trained on synthetic data, and says nothing about patients."
 FEW_PATIENTS = 10  # of the rarer kind; with fewer, validation says next to nothing
 
 
@@ -21,7 +22,7 @@ def usual_cautions(model: ModelFile, patients: int, who: str, *, subject: str = 
     """`patients` is the count on which its accuracy rests, and `who` says what they had."""
     facts = model.validation
     cautions = {
-        "It was trained on synthetic data, and says nothing about patients.": model.synthetic,
+        SYNTHETIC: model.synthetic,
         "Its figures are as published, which flatters them.": facts["scored_as"] != "held-out",
         f"Only {patients} patients {who}. No accuracy can be claimed from so few.": patients < FEW_PATIENTS,
         f"Validation did not show {subject} to be better than chance.": not beats_chance(facts, key),

@@ -59,6 +59,7 @@ class NomogramSettings(LogisticSettings):
 
 
 def run(inputs: NomogramInputs, settings: NomogramSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cohort.clinical import is_synthetic
     from prostatecad.cohort.model_table import model_table, read_outcome
     from prostatecad.cohort.sheet import read_sheet
 
@@ -79,6 +80,7 @@ def run(inputs: NomogramInputs, settings: NomogramSettings, job: Job) -> dict[st
         patient_column=settings.patient_column,
     )
 
+    from prostatecad.learning.description import SYNTHETIC
     from prostatecad.learning.logistic import all_combinations
     from prostatecad.learning.model_file import MODEL_FILE
     from prostatecad.learning.study import study_logistic
@@ -101,9 +103,9 @@ def run(inputs: NomogramInputs, settings: NomogramSettings, job: Job) -> dict[st
             "The predictors separate the two outcomes completely or nearly so, and under separation maximum "
             "likelihood has no solution. Leave out --as-published to use Firth's penalty."
         )
-    model = study.model_file("nomogram")
+    model = study.model_file("nomogram", synthetic=is_synthetic(sheet))
     model.save(job.folder / MODEL_FILE)
-    summary, marked, patient = study.summary(), {}, None
+    summary, marked, patient = study.summary() + [SYNTHETIC] * model.synthetic, {}, None
     if inputs.mark:
         patient = _marked_row(inputs.mark, table, study.equation)
         probability = float(study.equation.probability([patient])[0])
@@ -120,13 +122,14 @@ def run(inputs: NomogramInputs, settings: NomogramSettings, job: Job) -> dict[st
     write_csv(job.folder / "predictions.csv", ({"row": row, "outcome": y, title: score} for row, y, score in rows))
 
     job.progress(0.7, "Writing the report")
-    report = Report(f"Nomogram for {endpoint}", job.folder, figures=job.figures)
+    report = Report(f"Nomogram for {endpoint}", job.folder, figures=job.figures, synthetic=model.synthetic)
     add_logistic_study(report, study, patient)
     report.exclusions(table.dropped, len(sheet.rows))
     report.write(settings, methods=methods_paragraph(study), assumed=sheet.assumed)
     return {
         **study.result(),
         **marked,
+        "synthetic": model.synthetic,
         "dropped": [{"row": row, "reason": reason} for row, reason in table.dropped.items()],
         "units": {"coefficients": "log-odds per unit of the column, or per doubling with --log"},
         "assumed": sheet.assumed,

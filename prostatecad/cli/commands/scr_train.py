@@ -102,7 +102,7 @@ def _study(
         endpoint=ENDPOINTS[settings.endpoint].description,
         combinations=_combinations(table, settings) if settings.search else None,
         test_patients=alternate_patients(patients) if settings.as_published else None,
-        jobs=inputs.cores if settings.permutations or settings.bootstrap else 1,  # else they cost more than they save
+        jobs=inputs.workers or 1,  # these are processes, which take longer to start than most validations take
         progress=progress,
     )
 
