@@ -19,6 +19,7 @@ from prostatecad.learning.metrics import plain_auc
 
 Method = Literal["firth", "ml"]
 MAX_COMBINATIONS = 5000
+_TWIN_CORRELATION = 0.99
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class LogisticModel(ClassifierMixin, BaseEstimator):
         X, y = np.asarray(X, float), np.asarray(y, int)
         design, owner = design_matrix(self.predictors, X)
         candidates = self.combinations or [tuple(range(X.shape[1]))]
+        if self.criterion == "aic" and len(candidates) > 1:
+            candidates = _without_twins(design, owner, candidates) or candidates
         terms_of = [np.flatnonzero(owner == index).tolist() for index in range(X.shape[1])]
         terms = {chosen: [term for index in chosen for term in terms_of[index]] for chosen in candidates}
         if self.criterion == "aic" and len(terms) > 1:
@@ -159,10 +162,26 @@ class LogisticModel(ClassifierMixin, BaseEstimator):
         )
 
 
+def _unit_columns(design: np.ndarray) -> np.ndarray:
+    centred = design - design.mean(axis=0)
+    return centred / np.linalg.norm(centred, axis=0).clip(1e-300)
+
+
+def _without_twins(
+    design: np.ndarray, owner: np.ndarray, combinations: Sequence[tuple[int, ...]]
+) -> Sequence[tuple[int, ...]]:
+    """Two predictors that nearly agree would get huge opposite coefficients, which fit only their tiny difference."""
+    centred = _unit_columns(design)
+    pairs = owner[np.argwhere(np.abs(centred.T @ centred) > _TWIN_CORRELATION)].tolist()
+    twins = {(first, second) for first, second in pairs if first != second}
+    if not twins:
+        return combinations
+    return [chosen for chosen in combinations if twins.isdisjoint(itertools.combinations(chosen, 2))]
+
+
 def _best_of_each_size(design: np.ndarray, y: np.ndarray, terms: dict[Any, list[int]]) -> dict[Any, list[int]]:
     """For each number of terms, the combination with the highest score statistic, which needs no fit."""
-    centred = design - design.mean(axis=0)
-    centred /= np.linalg.norm(centred, axis=0).clip(1e-300)
+    centred = _unit_columns(design)
     gram, gradient = centred.T @ centred + 1e-9 * np.eye(design.shape[1]), centred.T @ (y - y.mean())
     best = {}
     for size in sorted({len(columns) for columns in terms.values()}):
