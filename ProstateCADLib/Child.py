@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-import platform
 import shutil
+import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +15,8 @@ import slicer
 from ProstateCADLib.Processes import NO_WINDOW, isAlive, killTree
 from ProstateCADLib.Tasks import Step, Steps
 
-_PREFIX = f"ProstateCAD-{platform.node()}-"  # the folder may be shared by the machines of a cluster
+_PREFIX = f"ProstateCAD-{socket.gethostname()}-"  # the folder may be shared by the machines of a cluster
+_inUse: set[str] = set()
 
 
 class WorkerError(RuntimeError):
@@ -35,14 +36,18 @@ def jobFolder() -> Iterator[Path]:
     removeAbandonedFolders()
     prefix = f"{_PREFIX}{os.getpid()}-"
     with tempfile.TemporaryDirectory(prefix=prefix, dir=slicer.app.temporaryPath, ignore_cleanup_errors=True) as name:
-        yield Path(name)
+        _inUse.add(Path(name).name)
+        try:
+            yield Path(name)
+        finally:
+            _inUse.remove(Path(name).name)
 
 
 def removeAbandonedFolders() -> None:
-    """Those of a Slicer that crashed, or lost power, before a worker could remove them."""
+    """Those of a Slicer that crashed or lost power, and ours that Windows kept locked while a worker was dying."""
     for folder in Path(slicer.app.temporaryPath).glob("ProstateCAD-*"):
         owner = folder.name.removeprefix(_PREFIX).rpartition("-")[0]
-        if owner.isdigit() and not isAlive(int(owner)):
+        if owner.isdigit() and folder.name not in _inUse and (int(owner) == os.getpid() or not isAlive(int(owner))):
             shutil.rmtree(folder, ignore_errors=True)
 
 

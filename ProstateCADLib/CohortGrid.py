@@ -11,6 +11,7 @@ from prostatecad.cohort.method import Method, lacking
 from prostatecad.cohort.roles import LESIONS_FILE, ROLES
 from prostatecad.errors import InputError
 from prostatecad.job import split_selector
+from ProstateCADLib.Widgets import narrowComboBox
 
 _ALWAYS = ("t2", "adc", "dwi", "dce", "gland", "lesion")
 _NONE, _BROWSE = "(none)", "Another file..."
@@ -29,11 +30,10 @@ class CohortGrid:
         self._stamp: object = None
         self._shown: dict[int, tuple[list[str], list[str]]] = {}
         self._series: dict[tuple[str, str], list[Row]] = {}
-        self.table, self.seriesBox = qt.QTableWidget(), qt.QComboBox()
+        self.table, self.seriesBox = qt.QTableWidget(), narrowComboBox()
         self.table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self.table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
         self.table.minimumHeight = 220
-        self.seriesBox.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
         self.similarBox = qt.QCheckBox("For every exam with a series of that description")
         self.similarBox.toolTip = "The next scan also gives this role to such series of new patients."
 

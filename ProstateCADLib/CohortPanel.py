@@ -15,11 +15,12 @@ from ProstateCADLib.CohortGrid import CohortGrid
 from ProstateCADLib.CohortSteps import CohortStep, stepsOf
 from ProstateCADLib.OpenCase import OpenCase
 from ProstateCADLib.Panel import Panel
-from ProstateCADLib.RunBar import RunBar
 from ProstateCADLib.Segments import Mask, openSegmentEditor, segmentNames
+from ProstateCADLib.Widgets import narrowComboBox, showItems
 
 _PATHOLOGIES = ["?", "benign", "PIN", "BPH", "prostatitis", "3+3", "3+4", "4+3", "4+4", "3+5", "4+5", "5+4", "5+5"]
-_STEP_TITLES = {"run": "Run {} on every case", "train": "Train {}", "predict": "Apply a model of {}"}
+_METHOD_TITLES = {"risk": "PET/MRI risk", "grade": "Detect and grade"}
+_STEP_TITLES = {"run": "{}: measure every case", "train": "{}: train a model", "predict": "{}: apply a model"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,65 +42,56 @@ class CohortPanel(Panel):
     methods: ClassVar[list[Method]]
 
     def setup(self) -> None:
-        self.caseBar = RunBar("Open case", self.form.plain, self.module.refresh)
+        self.caseBar = self.addRunBar("Open case", self._onOpen)
         self.grid = CohortGrid(self.methods, self._complain)
         self.case = OpenCase(self.parameters, self._onAutoSaved)
         self._shownLesions: dict[str, tuple[str, str]] = {}
         self._folder: Path | None = None
         self._sceneWasClosed = False
-        source = self.addSection("Cohort")
+        source = self.addSection("Inputs")
         self.form.add(source, "cohort", "Cohort folder", folder=True)
         self.form.add(source, "folder", "Exports to scan", folder=True)
         self.form.add(source, "clinical", "Clinical sheet", patterns=["Sheets (*.csv *.xlsx)"])
-        self.form.addRest(self.addSection("Scan options", collapsed=True), self.command.settings)
+        self.form.addRest(self.addSection("Advanced", collapsed=True), self.command.settings)
         self.layout.addWidget(self.runBar.widget)
         self._setupCases(self.addSection("Cases").layout())
         self.steps: dict[str, CohortStep] = {}
         for stepClass in (one for method in self.methods for one in stepsOf(method)):
             step = self.steps[stepClass.title] = stepClass(self)
             step.setup()
-            title = _STEP_TITLES[step.verb].format(step.method.name.upper())
+            title = _STEP_TITLES[step.verb].format(_METHOD_TITLES.get(step.method.name, step.method.name.upper()))
             self.addSection(title, collapsed=step.verb == "predict").layout().addRow(step.widget)
 
     def _setupCases(self, rows: Any) -> None:
-        grid, bar = self.grid, self.caseBar
+        grid = self.grid
         rows.addRow(grid.table)
         rows.addRow("Series", grid.seriesBox)
         rows.addRow("", grid.similarBox)
-        bar.copyButton.hide()
-        rows.addRow(bar.widget)
-        self.lesionBox, self.gradeBox = qt.QComboBox(), qt.QComboBox()
-        self.buttons: dict[str, Any] = {}
+        rows.addRow(self.caseBar.widget)
+        self.lesionBox, self.gradeBox = narrowComboBox(), qt.QComboBox()
         self.caseWidget = qt.QWidget()
         caseRows = qt.QFormLayout(self.caseWidget)
         caseRows.setContentsMargins(0, 0, 0, 0)
         rows.addRow(self.caseWidget)
-        self._addButtons(
-            caseRows, {"Edit segments": self._onEdit, "Add lesion": self._onAddLesion, "No lesion": self._onNoLesion}
+        self.addButtons(
+            self.caseWidget,
+            {"Edit segments...": self._onEdit, "Add lesion": self._onAddLesion, "No lesion": self._onNoLesion},
         )
         caseRows.addRow("Lesion", self.lesionBox)
         caseRows.addRow("Its grade", self.gradeBox)
-        self._addButtons(caseRows, {"Save": self._onSave, "Save and next": self._onNext})
+        self.addButtons(self.caseWidget, {"Save": self._onSave, "Save and next": self._onNext})
         self.buttons["No lesion"].toolTip = "Record that this exam was read, and shows no lesion."
         self.connect(grid.table, "itemSelectionChanged()", grid.showChoices)
         self.connect(grid.seriesBox, "activated(int)", self._onSeries)
-        self.connect(bar.applyButton, "clicked()", self._onOpen)
-        self.connect(bar.cancelButton, "clicked()", bar.cancel)
         self.connect(self.lesionBox, "activated(int)", self._showGrade)
         self.connect(self.gradeBox, "activated(int)", self._onGrade)
 
-    def _addButtons(self, rows: Any, slots: dict[str, Any]) -> None:
-        line = qt.QHBoxLayout()
-        for text, slot in slots.items():
-            button = self.buttons[text] = qt.QPushButton(text)
-            line.addWidget(button)
-            self.connect(button, "clicked()", slot)
-        rows.addRow(line)
-
     def output(self) -> Path:
-        if (folder := self.form["cohort"].value) is None:
-            raise InputError("Choose: Cohort folder.")
-        return folder
+        self.form.require("cohort")
+        return self.form["cohort"].value
+
+    def done(self, result: Any) -> None:
+        self.runBar.report(result)
 
     def apply(self) -> None:
         if self.saveCase():
@@ -117,8 +109,7 @@ class CohortPanel(Panel):
         if lesions != self._shownLesions:
             index = self.lesionBox.currentIndex if len(lesions) == len(self._shownLesions) else len(lesions) - 1
             self._shownLesions = lesions
-            self.lesionBox.clear()
-            self.lesionBox.addItems([f"{name}: {pathology or '?'}" for name, pathology in lesions.values()])
+            showItems(self.lesionBox, [f"{name}: {pathology or '?'}" for name, pathology in lesions.values()])
             self.lesionBox.currentIndex = index
             self._showGrade(index)
         self.lesionBox.enabled = self.gradeBox.enabled = bool(lesions)
@@ -127,12 +118,9 @@ class CohortPanel(Panel):
             step.refresh()
 
     def sceneClosed(self) -> None:
-        self.caseBar.cancel()
-        self.caseBar.say("")
         self._sceneWasClosed = True
 
     def cleanup(self) -> None:
-        self.caseBar.cancel()
         self.case.cleanup()
         for step in self.steps.values():
             step.cleanup()
@@ -205,8 +193,7 @@ class CohortPanel(Panel):
     def _showGrade(self, index: int) -> None:
         pathology = list(self._shownLesions.values())[index][1] or "?" if index >= 0 else "?"
         choices = list(dict.fromkeys([*_PATHOLOGIES, pathology]))
-        self.gradeBox.clear()
-        self.gradeBox.addItems(choices)
+        showItems(self.gradeBox, choices)
         self.gradeBox.currentIndex = choices.index(pathology)
 
     def _onGrade(self, index: int) -> None:

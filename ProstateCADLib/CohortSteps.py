@@ -87,7 +87,7 @@ class CohortStep(Panel):
             super().apply()
 
     def done(self, result: Any) -> None:
-        super().done(result)
+        self.runBar.report(result)
         if self.verb == "train":
             self._owner.modelTrained(self.method.name, self.output() / "model.pcad")
 

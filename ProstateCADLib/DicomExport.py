@@ -1,5 +1,7 @@
 """Exporting a panel's maps and segments as DICOM that refers to the original series."""
 
+import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,63 +12,87 @@ import slicer
 from prostatecad.cli.commands.export_dicom import COMMAND
 from prostatecad.errors import InputError
 from prostatecad.imaging.dicom_slices import FILE_LIST_SUFFIX, read_slices
+from prostatecad.imaging.volume import Grid
 from ProstateCADLib import Exchange
 from ProstateCADLib.Child import jobFolder
 from ProstateCADLib.Geometry import Node, sequenceOf
-from ProstateCADLib.Outputs import Outputs
-from ProstateCADLib.Panel import Panel, summary
+from ProstateCADLib.Panel import Panel
+from ProstateCADLib.RunBar import RunBar
 from ProstateCADLib.Sources import dicomFiles
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import Frames
 
+_SERIES = "ProstateCAD.Series"
 
-def addExportButton(panel: Panel, section: Any, outputs: Outputs) -> Any:
-    """Add the button to a section with a QFormLayout, and return it."""
+
+def addExportBar(panel: Panel, section: Any, results: Callable[[], tuple[Node, Mapping[str, Node]]]) -> RunBar:
+    """Add the button, with its own progress and message. `results` gives the source image and the nodes by name."""
 
     def export() -> None:
+        space, nodes = results()
         try:
-            sourceFiles(outputs.space)
+            if panel.runBar.busy:
+                raise InputError("The results are being replaced. Export them when Apply is done.")
+            sourceFiles(space)
         except InputError as error:
-            panel.runBar.say(str(error), error=True)
-            return
-        if panel.runBar.busy:
+            bar.say(str(error), error=True)
             return
         if folder := qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), "Folder for the DICOM files"):
-            panel.runBar.run(lambda: exportSteps(outputs, Path(folder)), lambda done: panel.runBar.say(summary(done)))
+            bar.run(lambda: exportSteps(space, nodes, Path(folder)), bar.report)
 
-    button = qt.QPushButton("Export as DICOM...")
-    button.toolTip = COMMAND.help
-    section.layout().addRow(button)
-    panel.connect(button, "clicked()", export)
-    return button
+    bar = panel.addRunBar("Export as DICOM...", export)
+    bar.applyButton.toolTip = COMMAND.help
+    section.layout().addRow(bar.widget)
+    return bar
 
 
-def exportSteps(outputs: Outputs, destination: Path) -> Steps[dict[str, Any]]:
+def exportSteps(space: Node, nodes: Mapping[str, Node], destination: Path) -> Steps[dict[str, Any]]:
     """Maps become Parametric Maps and segmentations SEG, as they now are in the scene."""
-    space, files = outputs.space, []
-    sources = sourceFiles(space)
+    files, sources = [], sourceFiles(space)
     with jobFolder() as folder:
-        for role, node in outputs.nodes.items():
+        for role, node in nodes.items():
             isMap = node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetHideFromEditors()
             if isMap or (node.IsA("vtkMRMLSegmentationNode") and node.GetSegmentation().GetNumberOfSegments()):
                 files.append((yield from Exchange.export(node, folder / role, space)))
         listing = folder / f"source{FILE_LIST_SUFFIX}"
         listing.write_text("\n".join(map(str, sources)), encoding="utf-8")
-        inputs = {"results": files, "source": listing}
+        inputs = {"results": files, "source": listing if sources[1:] else sources[0]}
         return (yield from Exchange.runCommand(COMMAND, inputs, COMMAND.settings(), folder, output=destination))
 
 
+def rememberSeries(node: Node, series: Path) -> None:
+    """For a node that we have read ourselves from a DICOM folder or file, and so is not in Slicer's database."""
+    node.SetAttribute(_SERIES, json.dumps({"path": str(series), "place": _placeOf(node)}))
+
+
+def isFromDicom(node: Node) -> bool:
+    return bool(node.GetAttribute(_SERIES) or dicomFiles(node))
+
+
 def sourceFiles(space: Node) -> list[Path]:
-    """The DICOM files of the image on which results were computed. It must still lie where they put it."""
-    files = dicomFiles(sequenceOf(space)) if space else []
-    if not files:
+    """The DICOM files, or folder, of the image on which results were computed. It must lie where they put it."""
+    if space and (text := sequenceOf(space).GetAttribute(_SERIES)):
+        remembered = json.loads(text)
+        files, inPlace = [Path(remembered["path"])], remembered["place"] == _placeOf(space)
+    elif space and (files := dicomFiles(sequenceOf(space))):
+        grid = _gridOf(space)
+        index = grid.to_index([piece.position for piece in read_slices([files[0], files[-1]])])
+        corners = np.array(grid.shape) - 1
+        inPlace = ((np.minimum(abs(index), abs(index - corners)) < 0.25).sum(axis=1) >= 2).all()
+    else:
         raise InputError("DICOM export needs the original files. Load the images through the DICOM module, and Apply.")
-    grid = next(iter(Frames(space, space))).grid
-    index = grid.to_index([piece.position for piece in read_slices([files[0], files[-1]])])
-    corners = np.array(grid.shape) - 1
-    if not ((np.minimum(abs(index), abs(index - corners)) < 0.25).sum(axis=1) >= 2).all():
+    if not inPlace:
         raise InputError(
             f"{space.GetName()} has been moved or cropped since it was loaded, so the results may not fit its DICOM "
             "files. Load it again, and Apply."
         )
     return files
+
+
+def _gridOf(node: Node) -> Grid:
+    return next(iter(Frames(node, node))).grid
+
+
+def _placeOf(node: Node) -> list[Any]:
+    grid = _gridOf(node)
+    return [list(grid.shape), grid.affine.round(2).tolist()]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,7 @@ Inputs = Mapping[str, Any]
 """By the names of a command's input fields: image nodes, mask nodes, `Mask`s, plain values, or lists of these."""
 
 _EXAM = "Exam"
+_ABOUT_COHORTS = re.compile(r"^No case can be used: | See `prostatecad cohort check`\.")
 _COPYING = Step(0.02, "Preparing the images")
 
 
@@ -50,7 +52,11 @@ def runCommand(
         files[name] = paths if isinstance(value, list | tuple) else paths[0]
     words = command.words(command.inputs(**files), settings, output or folder / "out")
     yield from Worker.runWords(words if output else [*words, "--no-figures"], folder, (0.05, 0.9))
-    return json.loads(((output or folder / "out") / RESULT_FILE).read_text(encoding="utf-8"))
+    return readResult(output or folder / "out")
+
+
+def readResult(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / RESULT_FILE).read_text(encoding="utf-8"))
 
 
 def runOnExam(
@@ -65,7 +71,7 @@ def runOnExam(
 ) -> Steps[tuple[dict[str, Any], Path]]:
     """Run a command that takes a cohort on the one exam whose nodes, and clinical cells, are given by column.
 
-    `inputs` are the command's others, such as its model. Returns its result.json, and the folder of that exam's files.
+    `inputs` are the command's others, such as its model. Returns its result.json, and the exam's own folder.
     """
     _checkOnePatient(roles)
     row = {"patient": _EXAM}
@@ -73,7 +79,10 @@ def runOnExam(
         row[role] = (yield from export(item, folder / role, space)).name if _nodeOf(item) else item
     write_csv(folder / "cohort.csv", [row])
     inputs, output = {**inputs, "cohort": folder / "cohort.csv"}, folder / "out" if figures else None
-    result = yield from runCommand(command, inputs, settings, folder, space, output)
+    try:
+        result = yield from runCommand(command, inputs, settings, folder, space, output)
+    except InputError as error:
+        raise InputError(_ABOUT_COHORTS.sub("", str(error))) from None
     return result, folder / "out" / _EXAM
 
 
@@ -99,7 +108,8 @@ def commandLine(command: Command, inputs: Inputs, settings: Settings, output: Pa
         name: [path(name, item) for item in value] if isinstance(value, list | tuple) else path(name, value)
         for name, value in _given(inputs)
     }
-    words = [slicer.app.launcherExecutableFilePath, "--no-splash", "--no-main-window", "--python-script"]
+    program = slicer.app.launcherExecutableFilePath or slicer.app.applicationFilePath()  # macOS has no launcher
+    words = [str(Path(program)), "--no-splash", "--no-main-window", "--python-script"]
     words += [Headless.__file__, "--", *command.words(command.inputs(**files), settings, output)]
     text = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
     return text, list(dict.fromkeys(map(str, placeholders)))

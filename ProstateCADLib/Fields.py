@@ -1,5 +1,6 @@
 """The rows of a form. Each keeps its value in the scene, and its widget only shows it."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +12,10 @@ import slicer
 
 from prostatecad.settings import Option
 from ProstateCADLib.Parameters import Parameters
+from ProstateCADLib.Widgets import narrowComboBox, rowOf
+
+Connection = tuple[Any, str, Callable[..., None]]
+"""A widget, one of its signals, and a slot."""
 
 
 class Field:
@@ -23,11 +28,8 @@ class Field:
         self.visible = True  # a hidden field counts as left at its default
         self._showing = False
 
-    def connect(self) -> None:
-        self.widget.connect(self.signal, self._onEdited)
-
-    def disconnect(self) -> None:
-        self.widget.disconnect(self.signal, self._onEdited)
+    def connections(self) -> list[Connection]:
+        return [(self.widget, self.signal, self._onEdited)]
 
     @property
     def value(self) -> Any:
@@ -79,7 +81,7 @@ class ChoiceField(Field):
         super().__init__(parameters, spec, label)
         self._choices = [None] * (spec.default is None) + list(spec.choices or ())
         texts = {None: "Automatic", **(texts or {})}
-        self.widget = qt.QComboBox()
+        self.widget = narrowComboBox()
         self.widget.addItems([texts.get(choice, sentence(str(choice))) for choice in self._choices])
 
     def entered(self) -> Any:
@@ -147,28 +149,41 @@ class SliderField(Field):
 
 
 class PathField(Field):
-    signal = "currentPathChanged(QString)"
+    """Not a ctkPathLineEdit, which sends no signal for a path that is emptied, quoted or has another suffix."""
 
     def __init__(
         self, parameters: Parameters, spec: Option, label: str, folder: bool = False, patterns: Sequence[str] = ()
     ) -> None:
         super().__init__(parameters, spec, label)
-        self.widget = ctk.ctkPathLineEdit()
-        self.widget.showHistoryButton = False
-        self.widget.filters = ctk.ctkPathLineEdit.Dirs if folder else ctk.ctkPathLineEdit.Files
-        self.widget.nameFilters = list(patterns)
+        self._folder, self._patterns = folder, ";;".join([*patterns, "All files (*)"])
+        self.edit, self.browseButton = qt.QLineEdit(), qt.QToolButton()
+        self.browseButton.text = "..."
+        self.widget = rowOf([self.edit], self.browseButton)
+
+    def connections(self) -> list[Connection]:
+        return [(self.edit, "textChanged(QString)", self._onEdited), (self.browseButton, "clicked()", self._browse)]
 
     @property
     def value(self) -> Path | None:
         text = self.parameters.get(self.name)
-        return Path(text.strip().strip('"')).expanduser() if text else None  # Windows copies paths in quotes
+        # Windows copies paths in quotes. Path.expanduser would raise for a half-typed ~name.
+        return Path(os.path.expanduser(text.strip().strip('"'))) if text else None  # noqa: PTH111
 
     def entered(self) -> str | None:
-        return self.widget.currentPath if self.widget.currentPath.strip() else None
+        return self.edit.text if self.edit.text.strip() else None
 
     def show(self) -> None:
         if self.entered() != (stored := self.parameters.get(self.name)):
-            self.widget.currentPath = stored or ""
+            self.edit.text = stored or ""
+
+    def _browse(self) -> None:
+        dialog, asked = qt.QFileDialog, (self.widget, self.label.text, str(self.value or ""))
+        if (
+            name := dialog.getExistingDirectory(*asked)
+            if self._folder
+            else dialog.getOpenFileName(*asked, self._patterns)
+        ):
+            self.edit.text = name
 
 
 FieldType = Callable[..., Field]

@@ -5,20 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import qt
-import slicer
 
 import prostatecad
 from ProstateCADLib import Display, Markups, Segments, Tables
-from ProstateCADLib.DicomExport import addExportButton
 from ProstateCADLib.Fields import sentence
 from ProstateCADLib.Geometry import Node
 from ProstateCADLib.Outputs import Outputs
-from ProstateCADLib.Panel import Panel, summary
 from ProstateCADLib.Tasks import Step, Steps
 
 Styling = Callable[[Mapping[str, Any]], tuple[str, Segments.Colour]]
 """The name and colour of a candidate's segment, from its row of the table."""
+_ADDING = Step(0.95, "Adding the findings to the scene", cancellable=False)
 _TITLES = {"volume_ml": "Volume (ml)", "peak_probability": "Peak", "mean_probability": "Mean"}
 
 
@@ -45,11 +42,12 @@ class Findings:
         columns = Tables.readCsv(folder / targets.TARGETS_FILE)
         rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
         styles = [styling(row) for row in rows]
-        yield Step(0.95, "Adding the findings to the scene", cancellable=False)
+        yield _ADDING
 
         outputs = self.outputs
         outputs.begin(name, space)
         overlay = outputs.map("probability", "Cancer probability", probability, window=(0, 1))
+        yield _ADDING
         segmentation = outputs.node("candidates", Segments.MASK_TYPES[0], "Candidates")
         segments = [
             prostatecad.Segment(title, labels.with_array(labels.array == number))
@@ -57,6 +55,7 @@ class Findings:
         ]
         Segments.updateSegmentation(segmentation, segments, [colour for _, colour in styles])
         Display.showOutlines(segmentation)
+        yield _ADDING
         own, onT2 = (
             [[row[name] for name in names] for row in rows if names[0] in row]
             for names in (targets.POINT_COLUMNS, targets.T2_POINT_COLUMNS)
@@ -90,39 +89,3 @@ class Findings:
         points = self.outputs.get("targets")
         for lps in Markups.readPoints(points)[index : index + 1] if points else []:
             Markups.jumpTo(lps)
-
-
-class FindingsSection:
-    """A panel's results: the summary, the table of candidates, and a way to each target. Call `update` from its own."""
-
-    def __init__(self, panel: Panel, findings: Findings) -> None:
-        self._findings, self._names = findings, [""]
-        self.widget = panel.addSection("Findings")
-        self.summary, self.table, self.targetBox = plainLabel(), slicer.qMRMLTableView(), qt.QComboBox()
-        self.targetBox.toolTip = "Bring the slice views to a target."
-        self.widget.layout().addRow(self.summary)
-        self.widget.layout().addRow(self.table)
-        self.widget.layout().addRow("Go to", self.targetBox)
-        self.exportButton = addExportButton(panel, self.widget, findings.outputs)
-        panel.connect(self.targetBox, "activated(int)", findings.jumpTo)
-
-    def update(self) -> None:
-        outputs, names = self._findings.outputs, self._findings.names()
-        result, table = outputs.result, outputs.get("table")
-        self.widget.visible = result is not None
-        self.summary.text = ("" if names else "No region reaches the threshold.\n") + summary(result or {})
-        if self.table.mrmlTableNode() != table:
-            self.table.setMRMLTableNode(table)
-        self.table.resizeColumnsToContents()
-        if names != self._names:
-            self._names = names
-            self.targetBox.clear()
-            self.targetBox.addItems(names)
-
-
-def plainLabel() -> Any:
-    """For text that comes from a file."""
-    label = qt.QLabel()
-    label.wordWrap = True
-    label.setTextFormat(qt.Qt.PlainText)
-    return label

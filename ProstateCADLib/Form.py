@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from prostatecad.errors import InputError
@@ -16,8 +17,8 @@ _UNITS = {"_s": "s", "_ms": "ms", "_mm": "mm", "_ml": "ml", "_deg": "degrees", "
 class Form:
     """`form["name"]` is a field. `form.of(cls)` gives what the user has set, checked."""
 
-    def __init__(self, parameters: Parameters, *classes: type[Settings]) -> None:
-        self._parameters = parameters
+    def __init__(self, parameters: Parameters, connect: Callable[..., None], *classes: type[Settings]) -> None:
+        self._parameters, self._connect = parameters, connect
         self._options = {name: spec for cls in classes for name, spec in options_of(cls).items()}
         self.fields: dict[str, Field] = {}
 
@@ -33,7 +34,8 @@ class Form:
         field.widget.toolTip = field.label.toolTip = f"<p>{tip}</p>"
         field.widget.objectName = name
         section.layout().addRow(field.label, field.widget)
-        field.connect()
+        for connection in field.connections():
+            self._connect(*connection)
         self.fields[name] = field
         return field
 
@@ -56,8 +58,13 @@ class Form:
                 if (value := field.value) not in (None, []):
                     found[name] = value
                 elif field.spec.required:
-                    raise InputError(f"Choose: {field.label.text}.")
+                    self.require(name)
         return found
+
+    def require(self, *names: str) -> None:
+        """Raises InputError unless one of these rows is set."""
+        if all(self[name].value in (None, []) for name in names):
+            raise InputError(f"Choose: {' or '.join(self[name].label.text for name in names)}.")
 
     def of(self, cls: type[SettingsType], **overrides: Any) -> SettingsType:
         return cls(**self.values(cls) | overrides)

@@ -4,6 +4,8 @@ Adapters take a `space`: the node whose own coordinates are meant, or None for t
 space of its main image never resamples that image, and its results follow the image's transform.
 """
 
+from __future__ import annotations
+
 import dataclasses
 from typing import Any
 

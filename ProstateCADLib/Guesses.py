@@ -8,6 +8,7 @@ import slicer
 from prostatecad.dce.arrival import MIN_FRAMES
 from prostatecad.errors import InputError
 from prostatecad.imaging.diffusion import b_value_in_name
+from prostatecad.imaging.volume import Acquisition
 from prostatecad.imaging.zones import ZONE_NAMES
 from ProstateCADLib.Geometry import Node, sequenceOf
 from ProstateCADLib.NodeFields import NodesField
@@ -34,8 +35,10 @@ def named(role: str) -> Callable[[Node], bool]:
 
 
 def isDce(node: Node) -> bool:
-    frames, bValues = _framesOf(node)
-    return _isInput(node) and frames >= MIN_FRAMES and len(set(bValues)) < 2 and not _holds(node, _DWI)
+    """Enough frames, which differ in neither b-value nor echo time."""
+    frames, facts = _factsOf(node) if _isInput(node) and not _holds(node, _DWI) else (0, Acquisition())
+    echoes = named("t2_echoes")(node) or len(set(facts.b_values or facts.echo_times_ms or ())) > 1
+    return frames >= MIN_FRAMES and not echoes
 
 
 def hasZones(node: Node) -> bool:
@@ -91,8 +94,14 @@ def _holds(node: Node, pattern: str) -> bool:
 
 
 def _framesOf(node: Node) -> tuple[int, tuple[float, ...]]:
+    """Their number, and their b-values."""
+    frames, facts = _factsOf(node)
+    return frames, facts.b_values or ()
+
+
+def _factsOf(node: Node) -> tuple[int, Acquisition]:
     try:
         frames = Frames(node)
-        return len(frames), frames.acquisition.b_values or ()
+        return len(frames), frames.acquisition
     except InputError:
-        return 0, ()
+        return 0, Acquisition()

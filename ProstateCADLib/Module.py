@@ -9,13 +9,16 @@ import vtk
 from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
     ScriptedLoadableModuleWidget,
 )
 
+from prostatecad.errors import InputError
 from prostatecad.job import NOTICE
 from ProstateCADLib.Child import removeAbandonedFolders
 from ProstateCADLib.Outputs import Outputs
-from ProstateCADLib.Parameters import Parameters
+from ProstateCADLib.Parameters import Parameters, checked
+from ProstateCADLib.Widgets import plainLabel, showText
 
 
 class Module(ScriptedLoadableModule):
@@ -58,6 +61,19 @@ class ModuleLogic(ScriptedLoadableModuleLogic):
         return Outputs(self.parameters(tab))
 
 
+class ModuleTest(ScriptedLoadableModuleTest):
+    """A self-test: Reload and Test in Slicer's developer mode, or the Self Tests module. It clears the scene."""
+
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def runTest(self) -> None:
+        for name in dir(self):
+            if name.startswith("test_"):
+                self.setUp()
+                getattr(self, name)()
+
+
 class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):
     """Holds a module's panels, as tabs if there are several, and keeps them in step with the scene."""
 
@@ -76,8 +92,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
     def setup(self) -> None:
         super().setup()
         self.logic = self.logicClass()
-        self.tabs = qt.QTabWidget()
+        self.refusal, self.tabs = plainLabel(), qt.QTabWidget()
         self.tabs.tabBarAutoHide = self.tabs.documentMode = True
+        self.layout.addWidget(self.refusal)
         self.layout.addWidget(self.tabs)
         for panelClass in self.panelClasses():
             panel = self.panels[panelClass.title] = panelClass(self)
@@ -111,7 +128,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
 
     def refresh(self) -> None:
         """Bring every panel up to date now."""
-        if self._refreshing or not self._entered or slicer.mrmlScene.IsBatchProcessing():
+        if self._refreshing or not self._ready():
             return
         self._refreshing = True
         try:
@@ -120,8 +137,23 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
         finally:
             self._refreshing = False
 
-    def _catchUp(self) -> None:
+    def _ready(self) -> bool:
+        """Whether the panels may read the scene. One from a newer version is left untouched."""
         if not self._entered or slicer.mrmlScene.IsBatchProcessing():
+            return False
+        try:
+            checked(self.logic.getParameterNode())
+            refusal = ""
+        except InputError as error:
+            refusal = str(error)
+            for panel in self.panels.values():
+                panel.leave()
+        showText(self.refusal, refusal)
+        self.tabs.enabled = not refusal
+        return not refusal
+
+    def _catchUp(self) -> None:
+        if not self._ready():
             return
         self.removeObservers(self._onModified)
         for panel in self.panels.values():
@@ -144,8 +176,8 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
     def _onSceneClosing(self, caller: Any, event: str) -> None:
         self.removeObservers(self._onModified)
         for panel in self.panels.values():
-            if panel.usesScene:
-                panel.runBar.cancel()
-                panel.runBar.say("")
+            for bar in panel.sideBars + [panel.runBar] * panel.usesScene:
+                bar.cancel()
+                bar.say("")
             panel.leave()
             panel.sceneClosed()

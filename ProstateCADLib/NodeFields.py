@@ -4,18 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import qt
 import slicer
 
 from prostatecad.imaging.read_masks import ROLE_NAMES
 from prostatecad.settings import Option
-from ProstateCADLib.Fields import Field
+from ProstateCADLib.Fields import Connection, Field
 from ProstateCADLib.Geometry import Node
 from ProstateCADLib.Markups import POINT_TYPES
 from ProstateCADLib.Outputs import isOutput
 from ProstateCADLib.Parameters import Parameters
 from ProstateCADLib.Segments import MASK_TYPES, Mask, segmentNames
 from ProstateCADLib.Volumes import IMAGE_TYPES
+from ProstateCADLib.Widgets import narrowComboBox, rowOf, showItems
 
 
 def _selector(widget: Any, types: Sequence[str]) -> Any:
@@ -106,19 +106,11 @@ class MaskField(NodeField):
         self._pattern = re.compile(ROLE_NAMES.get(guess or spec.name, guess or spec.name), re.IGNORECASE)
         self._keys: list[str | None] = []
         self._listed: tuple[Node, int] | None = None
-        self.widget, self.segmentBox = qt.QWidget(), qt.QComboBox()
-        row = qt.QHBoxLayout(self.widget)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.selector, 1)
-        row.addWidget(self.segmentBox, 1)
+        self.segmentBox = narrowComboBox()
+        self.widget = rowOf([self.selector, self.segmentBox])
 
-    def connect(self) -> None:
-        self.selector.connect(self.signal, self._onEdited)
-        self.segmentBox.connect("activated(int)", self._onSegment)
-
-    def disconnect(self) -> None:
-        self.selector.disconnect(self.signal, self._onEdited)
-        self.segmentBox.disconnect("activated(int)", self._onSegment)
+    def connections(self) -> list[Connection]:
+        return [(self.selector, self.signal, self._onEdited), (self.segmentBox, "activated(int)", self._onSegment)]
 
     @property
     def value(self) -> Mask | None:
@@ -155,8 +147,7 @@ class MaskField(NodeField):
         if listed is None or listed != self._listed:  # finding a label map's values takes a pass over it
             names: dict[str | None, str] = {None: "All segments", **segmentNames(node)} if node else {}  # type: ignore[dict-item]
             self._keys, self._listed = list(names), listed
-            self.segmentBox.clear()
-            self.segmentBox.addItems(list(names.values()))
+            showItems(self.segmentBox, list(names.values()))
         self.segmentBox.enabled = mask is not None
         self.segmentBox.currentIndex = self._keys.index(mask.segmentID) if mask and mask.segmentID in self._keys else -1
 
@@ -172,10 +163,8 @@ class PointsField(NodeField):
         kinds = slicer.qSlicerMarkupsPlaceWidget
         widget.placeMultipleMarkups = kinds.ForcePlaceMultipleMarkups if several else kinds.ForcePlaceSingleMarkup
 
-    def connect(self) -> None:
-        """The points are in the scene already."""
-
-    disconnect = connect
+    def connections(self) -> list[Connection]:
+        return []  # the points are in the scene already
 
     @property
     def node(self) -> Node:

@@ -18,6 +18,7 @@ from prostatecad.cohort.edits import DRAWN_FOLDER, replacing, set_files
 from prostatecad.cohort.manifest import Cohort, read_cohort
 from prostatecad.cohort.roles import IMAGE_ROLES, MASK_ROLES, ROLES
 from prostatecad.errors import InputError
+from prostatecad.imaging.files import is_image_file
 from prostatecad.imaging.masks import Segment
 from prostatecad.imaging.read_masks import ROLE_NAMES, read_segments
 from prostatecad.imaging.volume import Grid
@@ -25,6 +26,7 @@ from prostatecad.imaging.zones import ZONE_NAMES
 from prostatecad.job import SELECTOR
 from prostatecad.learning.grades import highest_grade, parse_grade
 from ProstateCADLib import Display, Segments
+from ProstateCADLib.DicomExport import rememberSeries
 from ProstateCADLib.Geometry import Node, proxyOf
 from ProstateCADLib.Parameters import Parameters
 from ProstateCADLib.Tasks import Step, Steps
@@ -94,6 +96,9 @@ class OpenCase:
         self.close()
         before = {node.GetID() for node in slicer.mrmlScene.GetNodes()}
         nodes = [addVolume(volume, f"{case.title} {role}") for role, volume in volumes.items()]
+        for role, node in zip(volumes, nodes, strict=True):
+            if not is_image_file(case.path(role)):
+                rememberSeries(node, case.path(role))
         image = proxyOf(nodes[0])
         segmentation = Segments.addSegmentation([], f"{case.title} segments")
         for segment in segments:

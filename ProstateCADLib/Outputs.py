@@ -48,6 +48,10 @@ class Outputs:
     def get(self, role: str) -> Node:
         return self.nodes.get(role)
 
+    def exported(self, *roles: str) -> tuple[Node, dict[str, Node]]:
+        """For `DicomExport`: the source image, and the nodes with these roles, or all."""
+        return self.space, {role: node for role, node in self.nodes.items() if role in roles or not roles}
+
     def begin(self, folderName: str, space: Node = None) -> None:
         """Start a run's outputs. They go beside `space` in the hierarchy, and under its transform."""
         self._touched.clear()

@@ -13,10 +13,12 @@ from prostatecad.job import Command
 from prostatecad.settings import Settings
 from ProstateCADLib import Exchange
 from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.Fields import Connection
 from ProstateCADLib.Form import Form
 from ProstateCADLib.Geometry import Node
 from ProstateCADLib.RunBar import RunBar
 from ProstateCADLib.Tasks import Steps
+from ProstateCADLib.Widgets import rowOf
 
 
 class Panel:
@@ -32,11 +34,13 @@ class Panel:
     def __init__(self, module: Any) -> None:
         self.module, self.logic = module, module.logic
         self.parameters = self.logic.parameters(self.title)
-        self.form = Form(self.parameters, self.command.inputs, self.command.settings, *self.extraSettings)
+        self.form = Form(self.parameters, self.connect, self.command.inputs, self.command.settings, *self.extraSettings)
         self.runBar = RunBar(self.applyText, self.form.plain, module.refresh)
+        self.sideBars: list[RunBar] = []
+        self.buttons: dict[str, Any] = {}
         self.widget = qt.QWidget()
         self.layout = qt.QVBoxLayout(self.widget)
-        self._connections: list[tuple[Any, str, Callable[..., None]]] = []
+        self._connections: list[Connection] = []
         self._watched: dict[str, list[tuple[Node, int]]] = {}
         self.connect(self.runBar.applyButton, "clicked()", self.apply)
         self.connect(self.runBar.cancelButton, "clicked()", self.runBar.cancel)
@@ -73,7 +77,7 @@ class Panel:
 
     def done(self, result: Any) -> None:
         """Called with what `job` returned."""
-        self.runBar.say(summary(result), error=bool(result.get("failed")))
+        self.runBar.say("Done.")
 
     def loadUI(self, name: str) -> Any:
         """Add Resources/UI/<name>.ui, and return its widgets by name."""
@@ -90,6 +94,27 @@ class Panel:
         self.layout.addWidget(section)
         section.collapsed = collapsed
         return section
+
+    def addButtons(self, section: Any, slots: Mapping[str, Callable[[], None]]) -> None:
+        """Add a row of buttons, which are then in `self.buttons` by their text."""
+        for text, slot in slots.items():
+            self.buttons[text] = qt.QPushButton(text)
+            self.connect(self.buttons[text], "clicked()", slot)
+        section.layout().addRow(rowOf([self.buttons[text] for text in slots]))
+
+    def enable(self, text: str, possible: Any, needs: str) -> None:
+        """A disabled button says what it needs."""
+        self.buttons[text].enabled = bool(possible)
+        self.buttons[text].toolTip = "" if possible else f"This needs {needs}."
+
+    def addRunBar(self, text: str, slot: Callable[[], None]) -> RunBar:
+        """For a job besides Apply's. Closing the scene cancels it. Its `widget` is still to be placed."""
+        bar = RunBar(text, self.form.plain, self.module.refresh)
+        bar.copyButton.hide()
+        self.connect(bar.applyButton, "clicked()", slot)
+        self.connect(bar.cancelButton, "clicked()", bar.cancel)
+        self.sideBars.append(bar)
+        return bar
 
     def connect(self, widget: Any, signal: str, slot: Callable[..., None]) -> None:
         """Connect until `cleanup`. A connection left in place would keep the panel alive."""
@@ -118,16 +143,21 @@ class Panel:
     def apply(self) -> None:
         self.runBar.run(self.job, self.done, needsPackages=self.needsPackages)
 
+    def commandText(self) -> tuple[str, str]:
+        """The shell command that does what Apply does, and what the user must still do to it."""
+        output = self.output() or Path("results")
+        text, missing = Exchange.commandLine(self.command, self.inputs(), self.settings(), output)
+        advice = f"Save what is only in the scene, with its transform, and fill in {', '.join(missing)}."
+        return text, advice * bool(missing)
+
     def copyCommand(self) -> None:
         try:
-            output = self.output() or Path("results")
-            text, missing = Exchange.commandLine(self.command, self.inputs(), self.settings(), output)
+            text, advice = self.commandText()
         except InputError as error:
             self.runBar.say(str(error), error=True)
             return
         slicer.app.clipboard().setText(text)
-        advice = f" Save what is only in the scene, with its transform, and fill in {', '.join(missing)}."
-        self.runBar.say("The command is on the clipboard." + advice * bool(missing))
+        self.runBar.say(f"The command is on the clipboard. {advice}".strip())
 
     def leave(self) -> None:
         """The user has switched to another module, or the scene is closing. `update` runs again on return."""
@@ -135,15 +165,9 @@ class Panel:
             self.watch(key, None, (), self.update)
 
     def cleanup(self) -> None:
-        self.runBar.cancel()
+        for bar in (self.runBar, *self.sideBars):
+            bar.cancel()
         self.leave()
-        for field in self.form.fields.values():
-            field.disconnect()
         while self._connections:
             widget, signal, slot = self._connections.pop()
             widget.disconnect(signal, slot)
-
-
-def summary(result: Mapping[str, Any]) -> str:
-    """The lines that the command line prints for a result."""
-    return "\n".join([*result.get("summary", ()), *(f"Assumed: {fact}" for fact in result.get("assumed", ()))])

@@ -31,7 +31,9 @@ def isAlive(pid: int) -> bool:
 def killTree(pid: int) -> None:
     """End a process and all that it started. Outside Windows, `pid` is that of the group's leader."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True, creationflags=NO_WINDOW)
+        nowhere = subprocess.DEVNULL  # a program without a console has no standard handles to pass on
+        command = ["taskkill", "/T", "/F", "/PID", str(pid)]
+        subprocess.run(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, creationflags=NO_WINDOW)
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of dead processes
             os.killpg(pid, signal.SIGKILL)

@@ -1,7 +1,7 @@
 """Apply, Cancel, the progress bar and the line that says what happened."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import qt
@@ -11,8 +11,14 @@ from prostatecad.errors import InputError
 from ProstateCADLib import Packages
 from ProstateCADLib.Child import WorkerError
 from ProstateCADLib.Tasks import Step, Steps, Task
+from ProstateCADLib.Widgets import plainLabel, rowOf, showText
 
 _ERROR_STYLE = "color: #d9372b"  # readable on Slicer's light and dark palettes
+
+
+def summary(result: Mapping[str, Any]) -> str:
+    """The lines that the command line prints for a result."""
+    return "\n".join([*result.get("summary", ()), *(f"Assumed: {fact}" for fact in result.get("assumed", ()))])
 
 
 class RunBar:
@@ -25,17 +31,10 @@ class RunBar:
         self.applyButton, self.cancelButton = qt.QPushButton(applyText), qt.QPushButton("Cancel")
         self.copyButton = qt.QPushButton("Copy command")
         self.copyButton.toolTip = "Copy the shell command that runs this without the main window."
-        self.progressBar, self.message = qt.QProgressBar(), qt.QLabel()
-        self.message.wordWrap = True
-        self.message.setTextFormat(qt.Qt.PlainText)  # it quotes the names of nodes and files
-        self.message.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-        self.widget, buttons = qt.QWidget(), qt.QHBoxLayout()
-        buttons.addWidget(self.applyButton, 1)
-        buttons.addWidget(self.cancelButton)
-        buttons.addWidget(self.copyButton)
+        self.progressBar, self.message, self.widget = qt.QProgressBar(), plainLabel(), qt.QWidget()
         column = qt.QVBoxLayout(self.widget)
         column.setContentsMargins(0, 0, 0, 0)
-        column.addLayout(buttons)
+        column.addWidget(rowOf([self.applyButton], self.cancelButton, self.copyButton))
         column.addWidget(self.progressBar)
         column.addWidget(self.message)
         self._show()
@@ -52,6 +51,10 @@ class RunBar:
     def say(self, text: str, *, error: bool = False) -> None:
         self._outcome = self._plain(text), error
         self._show()
+
+    def report(self, result: Mapping[str, Any]) -> None:
+        """Say what the command line prints for a result."""
+        self.say(summary(result), error=bool(result.get("failed")))
 
     def run(self, job: Callable[[], Steps[Any]], onDone: Callable[[Any], None], *, needsPackages: bool = False) -> None:
         """Start `job()`. If it lacks packages, ask, install them and start it again."""
@@ -107,6 +110,5 @@ class RunBar:
         self.copyButton.enabled = not self._problem
         self.cancelButton.visible = self.progressBar.visible = self.busy
         text, error = (self._problem, False) if self._problem else self._outcome
-        self.message.text = text
-        self.message.visible = bool(text)
+        showText(self.message, text)
         self.message.styleSheet = _ERROR_STYLE * error

@@ -13,6 +13,7 @@ from prostatecad.errors import InputError
 from prostatecad.imaging.multivolume import multivolume_facts
 from prostatecad.imaging.volume import Acquisition
 from ProstateCADLib.Geometry import Node
+from ProstateCADLib.Parameters import FORMAT_VERSION
 
 _ATTRIBUTE = "ProstateCAD.Acquisition"
 _PER_FRAME = ("times_s", "b_values", "echo_times_ms")
@@ -60,6 +61,8 @@ def acquisitionOf(node: Node, frames: int) -> Acquisition:
     if node.GetAttribute(_ATTRIBUTE) is None and (found := _readFacts(node, frames)) != Acquisition():
         rememberAcquisition(node, found)  # a saved scene no longer leads to those files
     facts = json.loads(node.GetAttribute(_ATTRIBUTE) or "{}")
+    if facts.get("format_version", 1) > FORMAT_VERSION:
+        raise InputError(f"{node.GetName()} was saved by a newer ProstateCAD. Update the extension.")
     facts = {field.name: facts[field.name] for field in dataclasses.fields(Acquisition) if field.name in facts}
     for name in _PER_FRAME:
         facts[name] = tuple(facts[name]) if len(facts.get(name) or ()) == frames else None
@@ -67,7 +70,7 @@ def acquisitionOf(node: Node, frames: int) -> Acquisition:
 
 
 def rememberAcquisition(node: Node, acquisition: Acquisition) -> None:
-    facts: dict[str, Any] = {"format_version": 1, **dataclasses.asdict(acquisition)}
+    facts: dict[str, Any] = {"format_version": FORMAT_VERSION, **dataclasses.asdict(acquisition)}
     node.SetAttribute(_ATTRIBUTE, json.dumps(facts))
 
 

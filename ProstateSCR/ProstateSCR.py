@@ -30,8 +30,8 @@ class ProstateSCRWidget(ModuleWidget):
 
     def panelClasses(self) -> list[type]:
         from ProstateSCRLib.AnalyzePanel import AnalyzePanel
-        from ProstateSCRLib.ModelPanel import ModelPanel
+        from ProstateSCRLib.NomogramPanel import NomogramPanel
 
         from ProstateCADLib.CohortPanel import cohortPanel
 
-        return [AnalyzePanel, ModelPanel, cohortPanel("scr")]
+        return [AnalyzePanel, NomogramPanel, cohortPanel("scr")]

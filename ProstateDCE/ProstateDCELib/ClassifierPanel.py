@@ -1,6 +1,5 @@
 """The Classifier tab: a trained model applied to the exam in the scene."""
 
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,11 @@ from prostatecad.cli.commands.dce_predict import COMMAND
 from prostatecad.dce.classifier.description import describe_model
 from prostatecad.dce.classifier.settings import PredictSettings
 from prostatecad.dce.settings import TimingSettings
-from prostatecad.errors import InputError
-from prostatecad.learning.model_file import ModelFile, load_model
+from prostatecad.learning.model_file import ModelFile
 from prostatecad.settings import Settings, option
-from ProstateCADLib.Findings import FindingsSection, plainLabel
+from ProstateCADLib.FindingsPanel import FindingsPanel
 from ProstateCADLib.Guesses import hasZones, isDce, named
 from ProstateCADLib.NodeFields import MaskField, NodeField
-from ProstateCADLib.Panel import Panel
 from ProstateCADLib.Segments import MASK_TYPES
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES, Frames
@@ -34,21 +31,14 @@ class Exam(Settings):
     t1_map: Path | None = option(None, help="pre-contrast T1, if the model was trained with such maps")
 
 
-@functools.lru_cache(maxsize=1)
-def _header(path: Path, modified: float) -> ModelFile:
-    return load_model(path, "dce", arrays=False)
-
-
-class ClassifierPanel(Panel):
+class ClassifierPanel(FindingsPanel):
     title = "Classifier"
     command = COMMAND
+    method = "dce"
     extraSettings = (Exam,)
 
     def setup(self) -> None:
-        add, inputs = self.form.add, self.addSection("Inputs")
-        add(inputs, "model", "Model", patterns=["ProstateCAD models (*.pcad)"])
-        self.description = plainLabel()
-        inputs.layout().addRow(self.description)
+        add, inputs = self.form.add, self.addInputs()
         add(inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=isDce)
         add(inputs, "gland", "Gland", MaskField)
         add(inputs, "zones", "Zones", NodeField, types=MASK_TYPES, guess=hasZones)
@@ -59,18 +49,13 @@ class ClassifierPanel(Panel):
         add(advanced, "t1_map", "T1 map", NodeField)
         add(advanced, "tr_ms", "TR (ms)")
         self.form.addRest(advanced, PredictSettings)
-        self.layout.addWidget(self.runBar.widget)
-        self.runBar.copyButton.visible = False  # the command takes a cohort file, which the Cohort tab writes
-        self.results = FindingsSection(self, self.logic.findings)
-        self.layout.addStretch(1)
+        self.addResults(self.logic.findings)
 
-    def model(self) -> ModelFile:
-        if (path := self.form["model"].value) is None:
-            raise InputError("Choose: Model. The Cohort tab trains one.")
-        return _header(path, path.stat().st_mtime if path.is_file() else 0)
+    def describe(self, model: ModelFile) -> list[str]:
+        return describe_model(model)
 
     def inputs(self) -> dict[str, Any]:
-        describe_model(self.model())
+        self.model()
         roles = self.form.values(Exam)
         frameTimes(Frames(roles["dce"]), self.form.of(TimingSettings))
         return roles
@@ -78,20 +63,12 @@ class ClassifierPanel(Panel):
     def job(self) -> Steps[dict[str, Any]]:
         return self.logic.predictSteps(self.form["model"].value, self.inputs(), self.settings())
 
-    def done(self, result: dict[str, Any]) -> None:
-        self.runBar.say("Done.")
-
     def update(self) -> None:
-        try:
-            model = self.model()
-            text, channels, threshold = describe_model(model), model.channels, model.parameters["candidate_threshold"]
-        except InputError:  # `inputs` says why
-            text, channels, threshold = [], {}, None
-        self.description.text = "\n".join(text)
-        self.description.visible = bool(text)
+        model = self.showModel()
+        channels, threshold = (model.channels, model.parameters["candidate_threshold"]) if model else ({}, None)
         self.form["threshold"].hint(threshold and round(threshold, 2))
         for name in ("zones", "adc"):
             self.form.setVisible(name, name in channels)
         for name in ("t1_map", "tr_ms", "flip_angle_deg"):
             self.form.setVisible(name, channels.get("ktrans") == "1/min")
-        self.results.update()
+        super().update()

@@ -9,18 +9,19 @@ import numpy as np
 import slicer
 
 from prostatecad.cli.commands.dce_maps import COMMAND
-from prostatecad.dce.arrival import MIN_FRAMES
 from prostatecad.dce.settings import DceSettings, TimingSettings
 from prostatecad.errors import InputError
 from prostatecad.settings import Settings, option
 from ProstateCADLib import Display
-from ProstateCADLib.DicomExport import addExportButton
-from ProstateCADLib.Geometry import Node
+from ProstateCADLib.DicomExport import addExportBar
+from ProstateCADLib.Guesses import isDce
 from ProstateCADLib.NodeFields import MaskField, NodeField, NodesField
-from ProstateCADLib.Panel import Panel, summary
+from ProstateCADLib.Panel import Panel
+from ProstateCADLib.RunBar import summary
 from ProstateCADLib.Segments import MASK_TYPES
 from ProstateCADLib.Tasks import Steps, Task
-from ProstateCADLib.Volumes import IMAGE_TYPES, SERIES_TYPES, Frames
+from ProstateCADLib.Volumes import SERIES_TYPES, Frames
+from ProstateCADLib.Widgets import showItems, showTable, showText
 from ProstateDCELib.Detection import detectArrival, frameTimes
 from ProstateDCELib.Maps import titleOf
 
@@ -38,17 +39,6 @@ class Choices(Settings):
     output: Path | None = option(None, help="also keep the command line's files in this folder")
 
 
-def _isDynamic(node: Node) -> bool:
-    if node.GetClassName() in IMAGE_TYPES:  # a single image, or the proxy of a sequence that is itself a candidate
-        return False
-    try:
-        frames = Frames(node)
-        facts = frames.acquisition
-    except InputError:
-        return False
-    return len(frames) >= MIN_FRAMES and len(set(facts.b_values or facts.echo_times_ms or ())) < 2
-
-
 class MapsPanel(Panel):
     title = "Maps"
     command = COMMAND
@@ -57,7 +47,7 @@ class MapsPanel(Panel):
     def setup(self) -> None:
         self.ui = ui = self.loadUI("ProstateDCE")
         add = self.form.add
-        add(ui.inputs, "series", "DCE series", NodeField, types=SERIES_TYPES, guess=_isDynamic)
+        add(ui.inputs, "series", "DCE series", NodeField, types=SERIES_TYPES, guess=isDce)
         add(ui.inputs, "gland", "Gland", MaskField)
         add(ui.inputs, "segments", "Segments to measure", NodesField, types=MASK_TYPES)
         add(ui.timing, "frame_times_s")
@@ -82,20 +72,19 @@ class MapsPanel(Panel):
         self.form.addRest(ui.advanced, DceSettings, without=("aif",))
         add(ui.advanced, "output", "Save files to", folder=True)
         ui.run.layout().addWidget(self.runBar.widget)
-        self.exportButton = addExportButton(self, ui.results, self.logic.maps.outputs)
+        self.exportBar = addExportBar(self, ui.results, self.logic.maps.outputs.exported)
         self.connect(ui.mapBox, "activated(int)", self._onMap)
         self.connect(ui.curveBox, "activated(int)", self.logic.curves.plotSegment)
         self._detection: Task | None = None
         self._detectedFor: Any = None
-        self._shownResult: Any = None
 
     def inputs(self) -> dict[str, Any]:
         inputs = super().inputs()
         frameTimes(Frames(inputs["series"]), self.form.of(TimingSettings))
         for choice, rows in (("t1_source", _T1_ROWS), ("aif_source", _AIF_ROWS)):
             for name in rows[self.form[choice].value][:1]:
-                if self.form[name].visible and name != "t10_ms" and name not in inputs:
-                    raise InputError(f"Choose: {self.form[name].label.text}.")
+                if self.form[name].visible and name != "t10_ms":
+                    self.form.require(name)
         return inputs
 
     def settings(self) -> DceSettings:
@@ -109,7 +98,7 @@ class MapsPanel(Panel):
 
     def done(self, result: dict[str, Any]) -> None:
         self.ui.mapBox.currentIndex = 0
-        self.runBar.say("Done.")
+        super().done(result)
 
     def update(self) -> None:
         self._showRows()
@@ -161,20 +150,13 @@ class MapsPanel(Panel):
 
     def _showResults(self) -> None:
         ui, maps = self.ui, self.logic.maps
-        result, table = maps.result, maps.outputs.get("summary")
+        result = maps.result
         ui.results.visible = result is not None
-        if ui.table.mrmlTableNode() != table:
-            ui.table.setMRMLTableNode(table)
-        shown = result, self.logic.curves.segmentNames()
-        if shown != self._shownResult:
-            self._shownResult = shown
-            ui.mapBox.clear()
-            ui.curveBox.clear()
-            ui.mapBox.addItems([titleOf(name) for name in result["maps"]] if result else [])
-            ui.curveBox.addItems(shown[1])
-            ui.summary.text = self.form.plain(summary(result or {}))
+        showItems(ui.mapBox, [titleOf(name) for name in result["maps"]] if result else [])
+        showItems(ui.curveBox, self.logic.curves.segmentNames())
         ui.curveBox.currentIndex = ui.curveBox.findText(self.logic.curves.plottedSegment())
-        ui.table.resizeColumnsToContents()
+        showTable(ui.table, maps.outputs.get("summary"))
+        showText(ui.summary, self.form.plain(summary(result or {})))
 
     def _onMap(self, index: int) -> None:
         maps = self.logic.maps

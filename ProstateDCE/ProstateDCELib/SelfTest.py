@@ -1,23 +1,16 @@
-"""The module's self-test: Reload and Test in Slicer's developer mode, or the Self Tests module."""
+"""The module's self-test."""
 
 import numpy as np
 import slicer
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
+from ProstateCADLib.Module import ModuleTest
 from ProstateCADLib.Segments import Mask
 from ProstateCADLib.Tables import readTable
 from ProstateDCELib.Logic import ProstateDCELogic
 from ProstateDCELib.Sample import loadSample
 
 
-class ProstateDCETest(ScriptedLoadableModuleTest):
-    def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-
-    def runTest(self) -> None:
-        self.setUp()
-        self.test_the_synthetic_lesion_is_recovered()
-
+class ProstateDCETest(ModuleTest):
     def test_the_synthetic_lesion_is_recovered(self) -> None:
         from prostatecad.phantom.dce import TISSUES
 

@@ -9,11 +9,14 @@ import prostatecad
 from prostatecad.cli.commands.dce_slides import COMMAND
 from ProstateCADLib import Display, Exchange, Segments, Tables
 from ProstateCADLib.Child import jobFolder
+from ProstateCADLib.DicomExport import addExportBar
 from ProstateCADLib.Guesses import named
 from ProstateCADLib.NodeFields import MaskField, NodeField
 from ProstateCADLib.Panel import Panel
+from ProstateCADLib.RunBar import summary
 from ProstateCADLib.Tasks import Step, Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
+from ProstateCADLib.Widgets import plainLabel, showTable, showText
 
 _SEGMENTATIONS = {"lesion": "Slides on T2", "lesion_dce": "Slides on DCE"}
 
@@ -30,9 +33,11 @@ class SlidesPanel(Panel):
         add(inputs, "dce", "DCE series (optional)", NodeField, types=SERIES_TYPES)
         add(inputs, "dce_gland", "Gland on DCE (optional)", MaskField)
         self.layout.addWidget(self.runBar.widget)
-        self.outputs, self.table = self.logic.outputs(self.title), slicer.qMRMLTableView()
-        self.layout.addWidget(self.table)
-        self.layout.addStretch(1)
+        self.outputs, self.results = self.logic.outputs(self.title), self.addSection("Results")
+        self.table, self.summary = slicer.qMRMLTableView(), plainLabel()
+        self.results.layout().addRow(self.table)
+        self.results.layout().addRow(self.summary)
+        self.exportBar = addExportBar(self, self.results, lambda: self.outputs.exported("lesion"))
 
     def job(self) -> Steps[dict[str, Any]]:
         inputs = self.inputs()
@@ -54,12 +59,13 @@ class SlidesPanel(Panel):
             Segments.updateSegmentation(node, segments)
             Display.showOutlines(node)
         self.outputs.table("table", "Slide registration", columns)
+        self.outputs.setResult(result)
         self.outputs.end()
         return result
 
     def update(self) -> None:
         self.form.setVisible("dce_gland", self.form["dce"].value is not None)
-        table = self.outputs.get("table")
-        self.table.visible = table is not None
-        if self.table.mrmlTableNode() != table:
-            self.table.setMRMLTableNode(table)
+        result = self.outputs.result
+        self.results.visible = result is not None
+        showTable(self.table, self.outputs.get("table"))
+        showText(self.summary, self.form.plain(summary(result or {})))

@@ -1,6 +1,5 @@
 """Two-stage detection and grading from nodes, with no widget."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ from prostatecad.cli.commands.grade_predict import COMMAND
 from prostatecad.cohort.roles import IMAGE_ROLES, column_of
 from prostatecad.errors import InputError
 from prostatecad.grade.settings import HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED, PredictSettings
-from prostatecad.results import RESULT_FILE
 from ProstateCADLib import Display, Exchange, Segments, Tasks
 from ProstateCADLib.Child import jobFolder
 from ProstateCADLib.Findings import Findings
@@ -21,9 +19,8 @@ COLOURS = {HIGH_GRADE: (0.84, 0.37, 0.0), NOT_HIGH_GRADE: (0.34, 0.71, 0.91), UN
 
 
 def _byGrade(row: Mapping[str, Any]) -> tuple[str, Segments.Colour]:
-    return f"Candidate {row['candidate']:.0f}, {row['grade']} (peak {row['peak_probability']:.2f})", COLOURS[
-        row["grade"]
-    ]
+    name = f"Candidate {row['candidate']:.0f}, {row['grade']} (peak {row['peak_probability']:.2f})"
+    return name, COLOURS[row["grade"]]
 
 
 class Grading:
@@ -46,7 +43,7 @@ class Grading:
         with jobFolder() as folder:
             result, files = yield from Exchange.runOnExam(COMMAND, roles, {"model": model}, settings, folder, space)
             result["summary"] = result["summary"][1:]  # the first line counts cases
-            result["exam"] = json.loads((files / RESULT_FILE).read_text(encoding="utf-8"))
+            result["exam"] = Exchange.readResult(files)
             yield from self.findings.load(files, f"{sequenceOf(space).GetName()} grading", space, result, _byGrade)
         # Few voxels are cancer, so calibrated probabilities seldom come near 1.
         top = max(round(result["exam"]["max_probability"], 2), 0.1)

@@ -6,15 +6,13 @@ from typing import Any
 
 from prostatecad.cli.commands.grade_predict import COMMAND
 from prostatecad.dce.settings import TimingSettings
-from prostatecad.errors import InputError
 from prostatecad.grade.description import describe_model
 from prostatecad.grade.settings import CHANNEL_ROLES, METHOD, PredictSettings
-from prostatecad.learning.model_file import ModelFile, load_model
+from prostatecad.learning.model_file import ModelFile
 from prostatecad.settings import Settings, option, options_of
 from ProstateCADLib import Guesses
-from ProstateCADLib.Findings import FindingsSection, plainLabel
+from ProstateCADLib.FindingsPanel import FindingsPanel
 from ProstateCADLib.NodeFields import MaskField, NodeField
-from ProstateCADLib.Panel import Panel
 from ProstateCADLib.Segments import MASK_TYPES
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
@@ -37,18 +35,16 @@ class Exam(Settings):
     zones: Path | None = option(None, help="segments named for the two zones, or the labels 1 and 2")
 
 
-class GradingPanel(Panel):
+class GradingPanel(FindingsPanel):
     title = TITLE
     command = COMMAND
+    method = METHOD
     extraSettings = (Exam,)
     needsPackages = True
 
     def setup(self) -> None:
         self.grading = Grading(self.logic)
-        add, inputs = self.form.add, self.addSection("Inputs")
-        add(inputs, "model", "Model", patterns=["ProstateCAD models (*.pcad)"])
-        self.description = plainLabel()
-        inputs.layout().addRow(self.description)
+        add, inputs = self.form.add, self.addInputs()
         add(inputs, "t2", "T2", NodeField, guess=Guesses.named("t2"))
         add(inputs, "t2_map", "T2 map", NodeField, guess=Guesses.named("t2_map"))
         add(inputs, "t2_echoes", "Multi-echo T2", NodeField, types=SERIES_TYPES, guess=Guesses.named("t2_echoes"))
@@ -62,21 +58,16 @@ class GradingPanel(Panel):
         advanced = self.addSection("Advanced", collapsed=True)
         add(advanced, "threshold", "Candidate threshold")
         self.form.addRest(advanced, PredictSettings)
-        self.layout.addWidget(self.runBar.widget)
-        self.runBar.copyButton.visible = False  # the command takes a cohort file, which the Cohort tab writes
-        self.results = FindingsSection(self, self.grading.findings)
+        self.addResults(self.grading.findings)
 
-    def model(self) -> ModelFile:
-        if (path := self.form["model"].value) is None:
-            raise InputError("Choose: Model. The Cohort tab trains one.")
-        return load_model(path, METHOD, arrays=False)
+    def describe(self, model: ModelFile) -> list[str]:
+        return describe_model(model)
 
     def inputs(self) -> dict[str, Any]:
         channels, roles = self.model().channels, self.form.values(Exam)
         for choices in (CHANNEL_ROLES.get(channel, ()) for channel in channels):
             if not roles.keys() & choices:
-                rows = (self.form[role].label.text for role in choices if role in self.form.fields)
-                raise InputError(f"Choose: {' or '.join(rows)}.")
+                self.form.require(*(role for role in choices if role in self.form.fields))
         if "adc" in roles and "dwi" not in channels:
             roles.pop("dwi", None)
         return roles
@@ -88,17 +79,9 @@ class GradingPanel(Panel):
     def job(self) -> Steps[dict[str, Any]]:
         return self.grading.steps(self.form["model"].value, self.inputs(), self.settings())
 
-    def done(self, result: dict[str, Any]) -> None:
-        self.runBar.say("Done.")
-
     def update(self) -> None:
-        try:
-            model = self.model()
-            text, channels, threshold = describe_model(model), model.channels, model.parameters["voxels"]["threshold"]
-        except InputError:  # `inputs` says why
-            text, channels, threshold = [], {}, None
-        self.description.text = "\n".join(text)
-        self.description.visible = bool(text)
+        model = self.showModel()
+        channels, threshold = (model.channels, model.parameters["voxels"]["threshold"]) if model else ({}, None)
         self.form["threshold"].hint(threshold and float(f"{threshold:.2g}"))
         used = {"gland", "t2", *(role for channel in channels for role in CHANNEL_ROLES.get(channel, ()))}
         for name in options_of(Exam):
@@ -106,4 +89,4 @@ class GradingPanel(Panel):
         for name in options_of(TimingSettings):
             self.form.setVisible(name, "dce" in used)
         self.form.setVisible("b_values", "dwi" in used)
-        self.results.update()
+        super().update()

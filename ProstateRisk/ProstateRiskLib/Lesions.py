@@ -1,23 +1,21 @@
-"""Lesion segments, the reference region and the PET's place, in the scene."""
+"""Lesion segments and the reference region, in the scene."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import slicer
 
 from prostatecad.cohort.images import is_lesion_name
 from prostatecad.errors import InputError
 from prostatecad.imaging.masks import Segment, place_mask
-from prostatecad.imaging.volume import Grid, Volume
-from prostatecad.risk import fusion, lesions
+from prostatecad.imaging.volume import Volume
+from prostatecad.risk import lesions
 from prostatecad.risk.settings import ISO_PERCENT, RISK_COLOURS
-from prostatecad.risk.uptake import corners, measure_uptake, volume_ml
+from prostatecad.risk.uptake import measure_uptake, volume_ml
 from ProstateCADLib import Display, Segments
-from ProstateCADLib.Geometry import Node, ijkToRas, lpsOfWorld, parentTransform
+from ProstateCADLib.Geometry import Node, lpsOfWorld, parentTransform
 from ProstateCADLib.Segments import Mask
-from ProstateCADLib.Volumes import nodeGrid
 from ProstateRiskLib.Pet import view
 
 _REFERENCE_COLOUR = (0.3, 0.8, 0.4)
@@ -94,33 +92,6 @@ def measure(masks: Sequence[Mask], suv: Node) -> dict[str, dict[str, Any]]:
                     raise InputError(f"{segment.name}: {error}") from None
             found[str(mask.segmentID)] = row
     return found
-
-
-def register(pet: Node, suv: Node, mri: Node, gland: Mask, outlines: Node = None) -> str:
-    """Put the PET, and `outlines` if they were drawn on it, under a new transform that takes it onto the MRI."""
-    before = parentTransform(pet)
-    if before and not before.IsTransformToWorldLinear():
-        raise InputError("The PET is under a warping transform. Remove or harden that first.")
-    moving = view(suv, mri)
-    fixed = view(mri, mri)
-    masks = (segment.mask for mask in lesionMasks(outlines, [gland]) for segment in Segments.readSegments(mask, mri))
-    first = next((mask for mask in masks if mask.array.any()), None)
-    along = outlines not in (None, gland.node) and (
-        not first or fusion.drawn_on_pet(first, moving, [fixed], default=True)
-    )
-    focus = corners(first).mean(axis=0) if first and along else None
-    found = fusion.register_pet(moving, fixed, Segments.readMask(gland, mri), focus)
-    if found.shift_mm:
-        # `ijkToRas` takes LPS to RAS on one side; the signs of the axes do so on the other.
-        motion = found.moved(moving).grid.affine @ np.linalg.inv(nodeGrid(suv).affine) @ np.diag([-1, -1, 1, 1])
-        transform = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "PET to MRI")
-        transform.SetMatrixTransformToParent(ijkToRas(Grid.from_affine((1, 1, 1), motion)))
-        if outer := parentTransform(mri):
-            transform.SetAndObserveTransformNodeID(outer.GetID())
-        for node in {pet, suv, *[outlines] * (along and parentTransform(outlines) == before)}:
-            node.SetAndObserveTransformNodeID(transform.GetID())
-    shared = found.shift_mm and first and outlines == gland.node
-    return found.reason + " The lesions stayed with the gland: grow again those that came from the PET." * bool(shared)
 
 
 def _existing(mask: Volume, node: Node, gland: Mask | None) -> str | None:

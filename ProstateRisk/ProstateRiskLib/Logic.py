@@ -1,16 +1,13 @@
 """SUV conversion and risk scores from nodes, with no widget. `Lesions` has the outlining."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from prostatecad.cli.commands.risk_predict import COMMAND, exam_settings
+from prostatecad.cli.commands.risk_predict import COMMAND
 from prostatecad.errors import InputError
 from prostatecad.imaging.suv_settings import SuvSettings
-from prostatecad.learning.model_file import load_model
-from prostatecad.results import RESULT_FILE
-from prostatecad.risk.settings import RISK_COLOURS, ExamSettings, PredictSettings
+from prostatecad.risk.settings import RISK_COLOURS, PredictSettings
 from ProstateCADLib import Exchange, Segments, Tasks
 from ProstateCADLib.Child import jobFolder
 from ProstateCADLib.Geometry import Node
@@ -18,11 +15,6 @@ from ProstateCADLib.Module import ModuleLogic
 from ProstateCADLib.Segments import Mask
 
 SETTINGS = PredictSettings(register="never")  # the scene's transforms already say where everything is
-
-
-def needsOf(model: Path) -> ExamSettings:
-    """The images and the normalisation that a model was trained with."""
-    return exam_settings(load_model(model, "risk", arrays=False), SETTINGS)
 
 
 class ProstateRiskLogic(ModuleLogic):
@@ -55,9 +47,7 @@ class ProstateRiskLogic(ModuleLogic):
             batch, files = yield from Exchange.runOnExam(
                 COMMAND, {**exam, **columns}, {"model": model}, SETTINGS, folder, space, figures=True
             )
-            if batch["failed"]:
-                raise InputError(next(iter(batch["failed"].values())))
-            result = json.loads((files / RESULT_FILE).read_text(encoding="utf-8"))
+            result = Exchange.readResult(files)
             page = (files / "report.html").read_text(encoding="utf-8")
         yield Tasks.Step(0.95, "Showing the scores", cancellable=False)
         if len(result["lesions"]) != len(lesions):
@@ -68,17 +58,12 @@ class ProstateRiskLogic(ModuleLogic):
                 segment := mask.node.GetSegmentation().GetSegment(mask.segmentID)
             ):
                 segment.SetColor(RISK_COLOURS[row["risk"]])
-        result["about"] = batch["summary"][: 1 + batch["synthetic_model"]]
+        result["about"] = batch["about"]
         outputs = self.outputs("Risk")
         outputs.begin("Lesion risk", space)
-        outputs.node("result", "vtkMRMLTextNode", "Risk result").SetText(json.dumps(result, indent=1))
+        outputs.setResult(result)
         outputs.node("report", "vtkMRMLTextNode", "Patient report", hidden=True).SetText(page)
         return result
-
-    @property
-    def result(self) -> dict[str, Any] | None:
-        node = self.outputs("Risk").get("result")
-        return json.loads(node.GetText()) if node else None
 
     def saveReport(self, path: Path) -> None:
         """The last scores as a one-page HTML file."""

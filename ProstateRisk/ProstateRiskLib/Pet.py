@@ -15,8 +15,8 @@ from ProstateCADLib import Display, Exchange
 from ProstateCADLib.Child import jobFolder
 from ProstateCADLib.Geometry import Node, parentTransform
 from ProstateCADLib.Outputs import Outputs
-from ProstateCADLib.Panel import summary
 from ProstateCADLib.Parameters import Parameters
+from ProstateCADLib.RunBar import summary
 from ProstateCADLib.Sources import dicomFiles, storedFile
 from ProstateCADLib.Tasks import Step, Steps
 from ProstateCADLib.Volumes import Frames, unitOf

@@ -1,4 +1,4 @@
-"""The results of the Risk tab: the patient's risks, the features behind each score, and the report."""
+"""The Results section of the PET/MRI tab: the lesions, the patient's risks, the features behind them, the report."""
 
 from pathlib import Path
 from typing import Any
@@ -7,53 +7,81 @@ import qt
 import slicer
 
 from prostatecad.risk.settings import OUTCOMES
-from ProstateCADLib.Findings import plainLabel
+from prostatecad.risk.uptake import MEASURES
+from ProstateCADLib import Markups, Segments
+from ProstateCADLib.DicomExport import addExportBar, isFromDicom
+from ProstateCADLib.Geometry import Node
 from ProstateCADLib.Panel import Panel
+from ProstateCADLib.Widgets import narrowComboBox, plainLabel, showItems, showTable, showText
+from ProstateRiskLib.ImageRows import ImageRows
+from ProstateRiskLib.LesionSection import LesionSection
 
-STALE = "The lesions or inputs have changed since they were scored. Score them again."
-
-
-def showTable(view: Any, node: Any) -> None:
-    if view.mrmlTableNode() != node:
-        view.setMRMLTableNode(node)
-    view.visible = node is not None
-    view.resizeColumnsToContents()
+STALE = "The lesions or inputs have changed since they were scored. Apply again."
+REPORT = "Save and open the report..."
 
 
 class Results:
-    def __init__(self, panel: Panel) -> None:
-        self._panel, self._outputs = panel, panel.logic.outputs("Risk")
-        self._shown: Any = None
-        self.widget = panel.addSection("Risk")
-        self.risks, self.notes, self.features = plainLabel(), plainLabel(), slicer.qMRMLTableView()
+    def __init__(self, panel: Panel, images: ImageRows, lesions: LesionSection) -> None:
+        self._panel, self._images, self._lesions = panel, images, lesions
+        self._outputs = panel.logic.outputs("Risk")
+        self._shown: dict[str, Any] = {}
+        self.widget = panel.addSection("Results")
+        self.lesionBox, self.risks, self.notes = narrowComboBox(), plainLabel(), plainLabel()
+        self.table, self.features = slicer.qMRMLTableView(), slicer.qMRMLTableView()
         self.risks.styleSheet = "font-weight: bold"
         self.features.toolTip = (
             "In brackets: the score, minus what it would be with that feature at its training median."
         )
-        self.features.setFixedHeight(190)
-        self.reportButton = qt.QPushButton("Save and open the patient report...")
-        for widget in (self.risks, self.features, self.notes, self.reportButton):
+        self.widget.layout().addRow("Go to", self.lesionBox)
+        for widget in (self.table, self.risks, self.features, self.notes):
             self.widget.layout().addRow(widget)
-        panel.connect(self.reportButton, "clicked()", self._onReport)
+        panel.addButtons(self.widget, {REPORT: self._onReport})
+        self.exportBar = addExportBar(panel, self.widget, self._exported)
+        panel.connect(self.lesionBox, "activated(int)", self._onGoTo)
 
-    def update(self, result: dict[str, Any] | None, current: bool) -> None:
-        self.widget.visible = result is not None
-        if result is None:
+    def update(self, *, current: bool) -> None:
+        """`current`: whether the last scores are those of what is now in the scene."""
+        self.widget.visible = bool(self._lesions.measured)
+        if not self._lesions.measured:
             return
-        if (result != self._shown or not self._outputs.get("features")) and current:
-            self._shown = result
-            rows = result["lesions"]
-            columns = {"Feature": list(rows[0]["features"])} | {row["lesion"] + " ": _cells(row) for row in rows}
-            self._outputs.table("features", "Features behind the scores", columns)
-        lines = [
-            f"{title}: {result[f'{name}_risk']}{_bracketed(result[f'{name}_score'])}"
-            for name, title in OUTCOMES.items()
-        ]
-        clh = "not assessable" if result["clh"] is None else f"{result['clh']:.2f}"
-        self.risks.text = "\n".join([*lines, f"Volume-weighted lesion score (CLH): {clh}"]) if current else STALE
-        self.notes.text = "\n".join([*result["about"], *result["assumed"], *result["cautions"]]) * current
-        showTable(self.features, self._outputs.get("features") if current else None)
-        self.reportButton.enabled = current and self._outputs.get("report") is not None
+        last = self._outputs.result
+        result = last if current else None
+        rows = result["lesions"] if result else []
+        columns = self._lesionColumns({row["segment"]: row for row in rows})
+        showItems(self.lesionBox, columns["Lesion"])
+        showTable(self.table, self._table("lesions", "Lesion table", columns))
+        showTable(self.features, result and self._table("features", "Features behind the scores", _features(rows)))
+        showText(self.risks, _risks(result) if result else STALE * bool(last))
+        showText(self.notes, "\n".join([*result["about"], *result["assumed"], *result["cautions"]]) if result else "")
+        self._panel.enable(REPORT, result and self._outputs.get("report"), "the scores that Apply gives")
+
+    def _table(self, role: str, name: str, columns: dict[str, list[Any]]) -> Node:
+        if columns != self._shown.get(role) or not self._outputs.get(role):
+            self._shown[role] = columns
+            self._outputs.begin("Lesion risk", self._images.main)
+            self._outputs.table(role, name, columns)
+        return self._outputs.get(role)
+
+    def _lesionColumns(self, scored: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
+        names, measured = Segments.segmentNames(self._panel.form["segments"].value), self._lesions.measured
+        columns: dict[str, list[Any]] = {"Lesion": [names[key] for key in measured]}
+        if scored:
+            columns["Risk"] = [scored[key]["risk"] for key in measured]
+            columns["Score"] = [scored[key]["score"] and round(scored[key]["score"], 2) for key in measured]
+        for title, measure in {"ml": "volume_ml", **{name: name for name in MEASURES if self._images.suv}}.items():
+            columns[title] = [round(row[measure], 2) for row in measured.values()]
+        return columns
+
+    def _exported(self) -> tuple[Node, dict[str, Node]]:
+        """The lesions refer to the PET's series, beside an SUV converted here. Without that series, to the MRI's."""
+        pet, suv = self._panel.form["pet"].value, self._images.suv
+        nodes = {"lesions": self._panel.form["segments"].value}
+        if pet and isFromDicom(pet):
+            return pet, nodes | ({"suv": suv} if suv not in (None, pet) else {})
+        return self._images.mri, nodes
+
+    def _onGoTo(self, index: int) -> None:
+        Markups.jumpTo(list(self._lesions.measured.values())[index]["lps"])
 
     def _onReport(self) -> None:
         if name := qt.QFileDialog.getSaveFileName(self.widget, "Patient report", "risk-report.html", "HTML (*.html)"):
@@ -65,12 +93,20 @@ class Results:
                 qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(name))
 
 
-def _bracketed(score: float | None) -> str:
-    return "" if score is None else f" (score {score:.2f})"
+def _risks(result: dict[str, Any]) -> str:
+    lines = [f"{result['high_risk_lesions']} of {result['lesion_count']} lesions are high risk."]
+    for name, title in OUTCOMES.items():
+        score = result[f"{name}_score"]
+        lines.append(f"{title}: {result[f'{name}_risk']}" + ("" if score is None else f" (score {score:.2f})"))
+    clh = "not assessable" if result["clh"] is None else f"{result['clh']:.2f}"
+    return "\n".join([*lines, f"Volume-weighted lesion score (CLH): {clh}"])
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
-    return [
-        "missing" if value is None else f"{value:.4g} ({row['effects'][name]:+.2f})"
-        for name, value in row["features"].items()
-    ]
+def _features(rows: list[dict[str, Any]]) -> dict[str, list[str]]:
+    columns = {"Feature": list(rows[0]["features"])}
+    for row in rows:
+        columns[row["lesion"] + " "] = [
+            "missing" if value is None else f"{value:.4g} ({row['effects'][name]:+.2f})"
+            for name, value in row["features"].items()
+        ]
+    return columns

@@ -1,25 +1,17 @@
-"""The module's self-test: Reload and Test in Slicer's developer mode, or the Self Tests module."""
+"""The module's self-test."""
 
 import numpy as np
-import slicer
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from prostatecad.imaging.suv_settings import SuvSettings
 from ProstateCADLib.Geometry import worldOfLps
+from ProstateCADLib.Module import ModuleTest
 from ProstateCADLib.Segments import Mask
 from ProstateCADLib.Volumes import addVolume, readVolume
 from ProstateRiskLib.Logic import ProstateRiskLogic
 from ProstateRiskLib.Sample import loadSample
 
 
-class ProstateRiskTest(ScriptedLoadableModuleTest):
-    def setUp(self) -> None:
-        slicer.mrmlScene.Clear()
-
-    def runTest(self) -> None:
-        self.setUp()
-        self.test_a_pet_in_becquerels_is_converted_and_its_focus_grown()
-
+class ProstateRiskTest(ModuleTest):
     def test_a_pet_in_becquerels_is_converted_and_its_focus_grown(self) -> None:
         from ProstateRiskLib import Lesions
 

@@ -15,19 +15,21 @@ from prostatecad.scr.output import notes_of
 from prostatecad.scr.settings import CHANNEL_TITLES, CubeSettings, ScrSettings
 from prostatecad.settings import Settings, option, options_of
 from ProstateCADLib import Display, Guesses, Markups
+from ProstateCADLib.DicomExport import addExportBar
 from ProstateCADLib.Fields import SliderField
 from ProstateCADLib.NodeFields import MaskField, NodeField, PointsField
 from ProstateCADLib.Panel import Panel
 from ProstateCADLib.Segments import Mask, openSegmentEditor
 from ProstateCADLib.Tasks import Steps
 from ProstateCADLib.Volumes import SERIES_TYPES
+from ProstateCADLib.Widgets import showItems, showTable, showText
 from ProstateSCRLib import Handover
 from ProstateSCRLib.Logic import referenceOf
 from ProstateSCRLib.Outlines import stampOf
 
 _SOURCE_ROWS = {"clicks": "clicks", "segment": "signature", "saved": "saved_signature"}
 _SOURCE_TEXTS = {"clicks": "Clicks, or else a candidate", "segment": "A segment", "saved": "A saved signature"}
-_STALE = "The hypercube in the scene was built from other inputs. Build it again."
+_STALE = "The hypercube in the scene was built from other inputs. Apply again."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,6 @@ class AnalyzePanel(Panel):
     title = "Analyze"
     command = COMMAND
     extraSettings = (Choices,)
-    applyText = "Build hypercube and measure"
 
     def setup(self) -> None:
         self.ui = ui = self.loadUI("ProstateSCR")
@@ -50,9 +51,9 @@ class AnalyzePanel(Panel):
         add(ui.inputs, "adc", "ADC", NodeField, guess=Guesses.named("adc"))
         add(ui.inputs, "dwi", "High-b or multi-b DWI", Guesses.DwiField, types=SERIES_TYPES)
         add(ui.inputs, "dce", "DCE series", NodeField, types=SERIES_TYPES, guess=Guesses.isDce)
-        add(ui.inputs, "zones", "Zones", MaskField, guess=r".*zones?")
         add(ui.inputs, "gland", "Gland", MaskField, guess="gland")
         ui.inputs.layout().addRow("", ui.glandButtons)
+        add(ui.inputs, "zones", "Zones", MaskField, guess=r".*zones?")
         add(ui.tumour, "source", "Tumour from", texts=_SOURCE_TEXTS)
         add(ui.tumour, "clicks", "Click the lesion", PointsField)
         add(ui.tumour, "signature", "Segment", MaskField, guess="lesion")
@@ -67,6 +68,7 @@ class AnalyzePanel(Panel):
         self.form.addRest(ui.advanced, ScrSettings, without=("seed", "candidate"))
         add(ui.advanced, "output", "Save files to", folder=True)
         ui.run.layout().addWidget(self.runBar.widget)
+        self.exportBar = addExportBar(self, ui.results, lambda: self.logic.exam.outputs.exported("ace", "segments"))
         self.connect(ui.drawGland, "clicked()", self._onDrawGland)
         self.connect(ui.segmentGland, "clicked()", self._onSegmentGland)
         self.connect(ui.editLesion, "clicked()", self._onEditLesion)
@@ -89,12 +91,10 @@ class AnalyzePanel(Panel):
         inputs = super().inputs()
         if referenceOf(inputs) is None:
             raise InputError("Choose at least one image.")
-        if (row := _SOURCE_ROWS[self.form["source"].value]) != "clicks" and row not in inputs:
-            raise InputError(f"Choose: {self.form[row].label.text}.")
+        self._tumourInput()
         if edit := self._edit():
-            return {name: value for name, value in inputs.items() if name not in _SOURCE_ROWS.values()} | {
-                "outline": edit
-            }
+            inputs = {name: value for name, value in inputs.items() if name not in _SOURCE_ROWS.values()}
+            inputs["outline"] = edit
         return inputs
 
     def settings(self) -> ScrSettings:
@@ -118,7 +118,7 @@ class AnalyzePanel(Panel):
         self._jump()
         if layouts := slicer.app.layoutManager():
             layouts.resetThreeDViews()
-        self.runBar.say(result["summary"][0])
+        super().done(result)
 
     def update(self) -> None:
         form, ui = self.form, self.ui
@@ -139,6 +139,13 @@ class AnalyzePanel(Panel):
 
     def _image(self) -> Any:
         return referenceOf({name: self.form[name].value for name in (*CHANNEL_TITLES, "dce")})
+
+    def _tumourInput(self) -> dict[str, Any]:
+        """The segment or file that says which tumour is meant. Clicks are in the settings instead."""
+        if (row := _SOURCE_ROWS[self.form["source"].value]) == "clicks":
+            return {}
+        self.form.require(row)
+        return {row: self.form[row].value}
 
     def _marked(self) -> ScrSettings:
         """The form's settings, with the clicks or the chosen candidate."""
@@ -177,30 +184,22 @@ class AnalyzePanel(Panel):
         try:
             if not self._isCurrent():
                 raise InputError(_STALE)
-            row = _SOURCE_ROWS[self.form["source"].value]
-            if row != "clicks" and not self.form[row].value:
-                raise InputError(f"Choose: {self.form[row].label.text}.")
-            analysis = tumour.measure(self._marked(), **({} if row == "clicks" else {row: self.form[row].value}))
+            analysis = tumour.measure(self._marked(), **self._tumourInput())
         except InputError as error:
             analysis, notes = None, [str(error)]
         else:
             notes = ["The lesion is measured as you edited it."] * (analysis.source == "outline") + notes_of(analysis)
-            notes += exam.result["preparation"]
-        ui.notes.text = self.form.plain("\n".join(notes))
-        for view, role in ((ui.figures, "figures"), (ui.blobs, "blobs")):
-            view.visible = analysis is not None
-            if view.mrmlTableNode() != exam.outputs.get(role):
-                view.setMRMLTableNode(exam.outputs.get(role))
-            view.resizeColumnsToContents()
-        ui.editLesion.enabled = ui.plotSweep.enabled = ui.thresholds.enabled = analysis is not None
+            notes += [exam.result["summary"][0], *exam.result["preparation"]]
+        showText(ui.notes, self.form.plain("\n".join(notes)))
+        showTable(ui.figures, analysis and exam.outputs.get("figures"))
+        showTable(ui.blobs, analysis and exam.outputs.get("blobs"), visibleRows=3)
+        for widget in (ui.editLesion, ui.plotSweep, ui.thresholds, self.exportBar.widget):
+            widget.enabled = analysis is not None
 
-        if (views := ["ace", "composite", *exam.result["channels"]]) != self._views:
-            self._views = views
-            ui.viewBox.clear()
-            ui.viewBox.addItems(["ACE", "Colour composite", *(CHANNEL_TITLES[name] for name in views[2:])])
+        self._views = ["ace", "composite", *exam.result["channels"]]
+        showItems(ui.viewBox, ["ACE", "Colour composite", *(CHANNEL_TITLES[name] for name in self._views[2:])])
         if analysis:  # otherwise the list stays, so that another candidate can be tried
-            ui.candidateBox.clear()
-            ui.candidateBox.addItems([f"{n}: score {one.score:.1f}" for n, one in enumerate(analysis.candidates, 1)])
+            showItems(ui.candidateBox, [f"{n}: score {one.score:.1f}" for n, one in enumerate(analysis.candidates, 1)])
             ui.candidateBox.currentIndex = analysis.settings.candidate - 1
             ui.candidateBox.enabled = bool(analysis.candidates)
 

@@ -1,6 +1,5 @@
 """The hypercube in the scene: a volume for each registered channel, and the colour composite."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from ProstateCADLib.Outputs import Outputs
 from ProstateCADLib.Parameters import Parameters
 from ProstateCADLib.Tasks import Step, Steps
 
+_ADDING = Step(0.92, "Adding the hypercube to the scene", cancellable=False)
 _ZONE_STEP = 2  # the hidden mask holds the gland in its lowest bit and the zone above it
 
 
@@ -28,8 +28,7 @@ class Exam:
     @property
     def result(self) -> dict[str, Any] | None:
         """The result.json of the last Apply."""
-        node = self.outputs.get("result")
-        return json.loads(node.GetText()) if node and node.GetText() else None
+        return self.outputs.result
 
     @property
     def space(self) -> Node:
@@ -54,13 +53,14 @@ class Exam:
 
     def load(self, folder: Path, result: dict[str, Any], space: Node) -> Steps[None]:
         cube, outputs = read_hypercube(folder), self.outputs
-        yield Step(0.92, "Adding the hypercube to the scene", cancellable=False)
+        yield _ADDING
         outputs.begin(f"{space.GetName()} SCR", space)
         for name in CHANNEL_TITLES:
             if name in cube.channels:
                 self._addChannel(cube, name)
             else:
                 outputs.remove(name)
+            yield _ADDING
         masks = cube.gland + _ZONE_STEP * (0 if cube.zones is None else cube.zones)
         hidden = outputs.node("masks", Volumes.IMAGE_TYPES[0], "SCR masks", hidden=True)
         Volumes.updateVolume(hidden, cube.volume(masks.astype(np.uint8)))
@@ -68,7 +68,8 @@ class Exam:
         Volumes.updateVolume(composite, cube.volume(np.moveaxis(cube.composite(), -1, 0)))
         composite.SetVoxelVectorType(composite.VoxelVectorTypeColorRGB)
         _setWindow(composite, 0, 255)
-        outputs.node("result", "vtkMRMLTextNode", "SCR settings and result").SetText(json.dumps(result, indent=1))
+        outputs.setResult(result)
+        yield _ADDING
 
     def _addChannel(self, cube: Hypercube, name: str) -> None:
         node = self.outputs.node(name, Volumes.IMAGE_TYPES[0], f"Registered {CHANNEL_TITLES[name]}")

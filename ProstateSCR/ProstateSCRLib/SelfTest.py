@@ -1,23 +1,17 @@
-"""The self-test that Slicer runs for ProstateSCR."""
+"""The module's self-test."""
 
 import math
 
-import slicer
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
-
 from prostatecad.scr.settings import ScrSettings
+from ProstateCADLib.Module import ModuleTest
 from ProstateSCRLib.Logic import ProstateSCRLogic
 from ProstateSCRLib.Sample import SAMPLE_SHIFT_MM, loadSample
 
 
-class ProstateSCRTest(ScriptedLoadableModuleTest):
-    def runTest(self) -> None:
-        self.test_a_click_measures_the_synthetic_lesion()
-
+class ProstateSCRTest(ModuleTest):
     def test_a_click_measures_the_synthetic_lesion(self) -> None:
         from prostatecad.phantom.scr_exam import LESION_MM
 
-        slicer.mrmlScene.Clear()
         logic = ProstateSCRLogic()
         result = logic.analyze(**loadSample())
         self.assertLess(math.dist(result["alignment"]["adc"]["shift_lps_mm"], SAMPLE_SHIFT_MM), 0.5)

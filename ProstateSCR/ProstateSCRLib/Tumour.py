@@ -55,7 +55,7 @@ class Tumour:
     def _measure(self, settings: ScrSettings, signature: Any, outline: Any, savedPath: Path | None) -> Analysis:
         cube = self.exam.cube
         if cube is None:
-            raise InputError("Part of the hypercube is no longer in the scene. Build it again.")
+            raise InputError("Part of the hypercube is no longer in the scene. Apply again.")
         if savedPath and not savedPath.is_file():
             raise InputError(f"{savedPath.name} does not exist.")
         saved = SavedSignature.read(savedPath) if savedPath else None

@@ -61,6 +61,9 @@ class Application:
         self._logic = slicer.vtkSlicerApplicationLogic()
         self._mainWindow = mainWindow
 
+    def applicationFilePath(self):
+        return "/Applications/Slicer.app/Contents/MacOS/Slicer"  # only macOS, which has no launcher, needs it
+
     def applicationLogic(self):
         return self._logic
 

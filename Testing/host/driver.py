@@ -156,6 +156,13 @@ class Host:
         self.waitUntil(lambda: not panel.runBar.busy)
         return panel.runBar.message.text
 
+    def exportDicom(self, bar, folder):
+        """Click Export as DICOM, choose a folder, and return what is then said."""
+        with mock.patch.object(QtWidgets.QFileDialog, "getExistingDirectory", lambda *_: str(folder)):
+            self.click(bar.applyButton)
+        self.waitUntil(lambda: not bar.busy)
+        return bar.message.text
+
     def _reach(self, widget, kind):
         """The part of a widget that takes the input, on its tab. The user must be able to get at it."""
         self.settle()
@@ -212,12 +219,12 @@ class Host:
         slicer.util.loadScene(str(path))
         self.settle()
 
-    def screenshot(self, widget, path):
+    def screenshot(self, widget, path, width=480):
         """Save a picture of a module's panel."""
         window = unwrap(widget.parent)
-        self.settle()
-        window.resize(window.width(), window.layout().totalHeightForWidth(window.width()))
-        self.settle()
+        for _ in range(3):  # each round lets the layouts of one more level settle
+            self.settle()
+            window.resize(width, window.layout().totalHeightForWidth(width))
         assert window.grab().save(str(path))
 
     def renderSlice(self, name="Red"):

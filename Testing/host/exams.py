@@ -1,5 +1,7 @@
 """Putting test data into the scene as Slicer's importers would."""
 
+from types import SimpleNamespace
+
 import slicer
 import vtk
 
@@ -21,6 +23,13 @@ def loadAsDicomSequence(volume, folder, name="dce"):
     }.items():
         node.SetAttribute(f"MultiVolume.{key}", str(value))
     return node
+
+
+def giveDicomFiles(node, folder, monkeypatch):
+    """Make it look as if the DICOM module had loaded a volume from these files."""
+    database = SimpleNamespace(isOpen=True, fileForInstance=lambda uid: str(folder / f"{uid}.dcm"))
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    node.SetAttribute("DICOM.instanceUIDs", " ".join(file.stem for file in folder.iterdir()))
 
 
 def segmentOf(segmentation, name):

@@ -154,9 +154,6 @@ class qMRMLNodeComboBox(StandIn, QtWidgets.QWidget):
     def currentNode(self):
         return self.node
 
-    def nodeCount(self):
-        return len(self.nodes) - self.values["noneEnabled"]
-
 
 class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
     ticked = frozenset()
@@ -185,43 +182,6 @@ class qMRMLCheckableNodeComboBox(qMRMLNodeComboBox):
         return [node for node in self.nodes if node in self.ticked]
 
 
-class qMRMLSegmentSelectorWidget(qMRMLWidget):
-    def build(self):
-        self.selector, self.box, self.segmentID = qMRMLNodeComboBox(), QtWidgets.QComboBox(), ""
-        self.selector.assign("nodeTypes", ["vtkMRMLSegmentationNode"])
-        self.selector.slots["currentNodeChanged(vtkMRMLNode*)"].append((None, self.onNode))
-        self.box.activated.connect(lambda: self.setCurrentSegmentID(self.box.currentData()))
-        self.row(self.selector, self.box)
-        self.currentNode, self.setCurrentNode = self.selector.currentNode, self.selector.setCurrentNode
-        self.setMRMLScene = self.selector.setMRMLScene
-
-    def changed(self, name):
-        self.selector.assign("noneEnabled", self.values["noneEnabled"])
-
-    def onNode(self, node):
-        self.watch(node, (slicer.vtkSegmentation.SegmentAdded, slicer.vtkSegmentation.SegmentRemoved), self.fill)
-        self.fill()
-        self.send("currentNodeChanged(vtkMRMLNode*)", node)
-
-    def segmentIDs(self):
-        return self.currentNode().GetSegmentation().GetSegmentIDs() if self.currentNode() else ()
-
-    def fill(self):
-        self.box.clear()
-        for segmentID in self.segmentIDs():
-            self.box.addItem(self.currentNode().GetSegmentation().GetSegment(segmentID).GetName(), segmentID)
-        self.setCurrentSegmentID(self.segmentID if self.segmentID in self.segmentIDs() else self.box.itemData(0) or "")
-
-    def setCurrentSegmentID(self, segmentID):
-        self.box.setCurrentIndex(self.box.findData(segmentID))
-        if segmentID != self.segmentID:
-            self.segmentID = segmentID
-            self.send("currentSegmentChanged(QString)", segmentID)
-
-    def currentSegmentID(self):
-        return self.segmentID
-
-
 class ctkSliderWidget(StandIn, QtWidgets.QWidget):
     defaults = {"decimals": 2, "singleStep": 1.0, "maximum": 99.0, "tracking": True}.items()
 
@@ -242,21 +202,6 @@ class ctkSliderWidget(StandIn, QtWidgets.QWidget):
         )
         if name == "value" or wanted != values["value"]:
             self.send("valueChanged(double)", values["value"])
-
-
-class ctkPathLineEdit(StandIn, QtWidgets.QWidget):
-    Dirs, Files, Drives, Readable, Writable, NoDot, NoDotDot = 0x1, 0x2, 0x4, 0x10, 0x20, 0x2000, 0x4000
-    ShowDirsOnly = 0x1
-
-    def build(self):
-        self.edit = QtWidgets.QLineEdit()
-        self.edit.textChanged.connect(lambda text: self.assign("currentPath", text))
-        self.row(self.edit, QtWidgets.QToolButton(text="..."))
-
-    def changed(self, name):
-        if name == "currentPath":
-            self.edit.setText(self.values[name])
-            self.send("currentPathChanged(QString)", self.values[name])
 
 
 class qSlicerMarkupsPlaceWidget(StandIn, QtWidgets.QWidget):
@@ -308,9 +253,6 @@ class qSlicerMarkupsPlaceWidget(StandIn, QtWidgets.QWidget):
     def deleteLastPoint(self):
         if self.node and self.node.GetNumberOfControlPoints():
             self.node.RemoveNthControlPoint(self.node.GetNumberOfControlPoints() - 1)
-
-    def deleteAllPoints(self):
-        self.node.RemoveAllControlPoints()
 
 
 class qMRMLTableView(StandIn, QtWidgets.QTableView):

@@ -221,7 +221,8 @@ class Everything(Settings):
 
 def test_every_kind_of_row_takes_input_and_shows_it_in_a_reopened_scene(host, tmp_path):
     def build():
-        section, form = qt.QWidget(), Form(ModuleLogic().parameters("Test"), Everything)
+        section = qt.QWidget()
+        form = Form(ModuleLogic().parameters("Test"), lambda widget, *link: widget.connect(*link), Everything)
         qt.QFormLayout(section)
         form.add(section, "t2", "", NodeField, guess="t2")
         for name, kind in (("gland", MaskField), ("seed", PointsField), ("threshold", SliderField)):

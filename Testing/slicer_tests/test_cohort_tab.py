@@ -9,14 +9,18 @@ import numpy as np
 import pytest
 import slicer
 from host.pythonqt import unwrap
+from risk_support import uniform_pet, write_pet
 
 from prostatecad.cli.main import main
 from prostatecad.cohort import images
 from prostatecad.cohort.manifest import read_cohort
+from prostatecad.errors import InputError
 from prostatecad.imaging.masks import Segment
 from prostatecad.phantom.cohort import write_cohort
 from prostatecad.phantom.settings import SyntheticSettings
+from ProstateCADLib.DicomExport import exportSteps
 from ProstateCADLib.Segments import Mask, segmentNames, setSegment
+from ProstateCADLib.Tasks import finish
 from ProstateCADLib.Volumes import readVolume
 
 
@@ -203,7 +207,7 @@ def test_run_train_and_the_open_patients_nomogram(host, panel, study):
         panel.case.node.GetSegmentation().RemoveSegment(key)
     host.click(panel.buttons["Save"])
     analyze, modelTab = panel.module.panels["Analyze"], panel.module.panels["Model"]
-    assert "SYNTHETIC" in modelTab.about.text
+    assert "synthetic" in modelTab.description.text
     analyze.form["source"].set("segment")
     analyze.form["signature"].set(Mask(panel.case.node, next(iter(panel.case.lesions()))))
     host.apply(modelTab)
@@ -221,3 +225,18 @@ def test_run_train_and_the_open_patients_nomogram(host, panel, study):
     paint(panel, next(iter(panel.case.lesions())))
     panel.module.refresh()
     assert not modelTab.probability.visible
+    analyze.form["t2"].set(None)
+    assert host.apply(modelTab).startswith("Exam lacks T2") and "cohort" not in modelTab.runBar.message.text
+
+
+def test_a_case_opened_from_dicom_can_be_exported_until_it_is_moved(host, panel, tmp_path):
+    write_pet(tmp_path / "series", uniform_pet(1000))
+    (tmp_path / "cohort.csv").write_text("patient,pet\nA,series\n")
+    host.type(panel.form["cohort"].widget, tmp_path)
+    openCase(host, panel)
+    image = panel.case.image
+    setSegment(panel.case.node, Segment("Lesion 1", readVolume(image)))
+    assert finish(exportSteps(image, {"drawn": panel.case.node}, tmp_path / "out"))["segmentations"] == ["drawn"]
+    image.SetOrigin(np.add(image.GetOrigin(), 2))
+    with pytest.raises(InputError, match="has been moved"):
+        finish(exportSteps(image, {"drawn": panel.case.node}, tmp_path / "out"))

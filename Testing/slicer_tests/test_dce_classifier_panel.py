@@ -54,7 +54,7 @@ def panel(host):
 
 
 def chooseModel(host, panel, path):
-    panel.form["model"].widget.currentPath = str(path)
+    panel.form["model"].edit.text = str(path)
     host.settle()
 
 
@@ -75,13 +75,13 @@ def test_a_model_gives_the_command_lines_map_segments_and_targets(host, panel, t
     first = place_mask(readMask(Mask(outputs.get("candidates"), "Segment_1"), overlay), theirs, "first")
     assert dice(first, prostatecad.read_volume(expected / "candidates.nii.gz").array == 1) > 0.98
     assert readTable(outputs.get("table"))["Zone"] == [row["zone"] for row in targets]
-    host.choose(panel.results.targetBox, f"Target {len(points)}")
+    host.choose(panel.targetBox, f"Target {len(points)}")
 
     host.reopenScene(tmp_path / "scene.mrb")
-    assert panel.results.targetBox.count == len(points) and "No accuracy" in panel.results.summary.text
+    assert panel.targetBox.count == len(points) and "No accuracy" in panel.summary.text
     host.type(panel.form["threshold"].widget, "1")
     assert host.apply(panel) == "Done."
-    assert panel.results.summary.text.startswith("No region") and not segmentNames(outputs.get("candidates"))
+    assert panel.summary.text.startswith("No region") and not segmentNames(outputs.get("candidates"))
 
 
 def test_a_model_trained_in_the_cohort_tab_is_applied_to_the_open_case(host, panel, trained):
@@ -116,6 +116,8 @@ def test_what_is_wrong_is_said(host, panel, trained, tmp_path):
     chooseModel(host, panel, trained[0])
     assert panel.runBar.message.text == "Choose: DCE series."
     loadExam(host, frames=20)
+    host.click(panel.runBar.copyButton)
+    assert f"dce predict COHORT_FILE --model {trained[0]}" in slicer.app.clipboard().text()
     assert "too short" in host.apply(panel)
     assert not panel.logic.findings.outputs.nodes
 
@@ -127,10 +129,10 @@ def test_slides_become_graded_segments(host, tmp_path):
     panel = host.open("ProstateDCE").panels["Slides"]
     addVolume(exam.images["t2"], "t2_tse_tra")
     addSegmentation([prostatecad.Segment("Prostate", exam.masks["gland"])], "Anatomy")
-    panel.form["slides"].widget.currentPath = str(tmp_path / "slides.csv")
+    panel.form["slides"].edit.text = str(tmp_path / "slides.csv")
     host.installPackages()
     host.settle()
-    assert "Registered 1 slide" in host.apply(panel)
+    assert host.apply(panel) == "Done." and "Registered 1 slide" in panel.summary.text
     node = panel.outputs.get("lesion")
     assert list(segmentNames(node).values()) == ["Tumour [ISUP 3]"]
     assert dice(place_mask(readMask(Mask(node)), exam.images["t2"], "tumour")[k], lesion) > 0.8

@@ -12,7 +12,6 @@ import slicer
 from host.exams import loadAsDicomSequence, moveUnder, segmentOf
 from host.rendering import sliceView
 from ProstateDCELib.Sample import loadSample
-from PyQt5.QtWidgets import QFileDialog
 
 import prostatecad
 from prostatecad.cli.main import main
@@ -269,9 +268,8 @@ def test_a_command_cannot_name_one_of_two_namesakes(host, panel, sample):
     assert panel.runBar.message.text.startswith("Several segments are called gland.")
 
 
-def test_maps_are_exported_as_dicom_only_while_they_fit_their_source(host, panel, realExam, tmp_path, monkeypatch):
+def test_maps_are_exported_as_dicom_only_while_they_fit_their_source(host, panel, realExam, tmp_path):
     volume, dicom, _, expected = realExam
-    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda parent, title: str(tmp_path / "export"))
     series, maps = loadAsDicomSequence(volume, dicom), panel.logic.maps.outputs
     ktrans = prostatecad.read_volume(expected / "ktrans.nii.gz")
     maps.begin("maps", series)
@@ -280,9 +278,7 @@ def test_maps_are_exported_as_dicom_only_while_they_fit_their_source(host, panel
     moveUnder(proxyOf(series), maps.get("ktrans"))
 
     def export():
-        host.click(panel.exportButton)
-        host.waitUntil(lambda: not panel.runBar.busy)
-        return panel.runBar.message.text
+        return host.exportDicom(panel.exportBar, tmp_path / "export")
 
     assert export().startswith("Wrote 1 maps") and not temporaryFiles()
     written = prostatecad.read_volume(tmp_path / "export" / "ktrans.dcm")

@@ -32,7 +32,7 @@ def panel(host):
 
 
 def choose(host, panel, path):
-    panel.form["model"].widget.currentPath = str(path)
+    panel.form["model"].edit.text = str(path)
     host.settle()
 
 
@@ -78,7 +78,7 @@ def test_the_tab_shows_what_a_headless_run_writes(host, panel, model, tmp_path):
         )
 
     host.reopenScene(tmp_path / "scene.mrb")
-    assert panel.results.targetBox.count == len(points) and "No accuracy" in panel.results.summary.text
+    assert panel.targetBox.count == len(points) and "No accuracy" in panel.summary.text
 
 
 def test_what_is_missing_is_named(host, panel, model):

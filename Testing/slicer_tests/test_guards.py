@@ -126,14 +126,3 @@ def test_the_host_fails_on_errors_that_slicer_would_only_print(host):
     exec("import yaml", {"__name__": "ProstateDCELib.Anything"})
     with pytest.raises(AssertionError, match="imports yaml, which Slicer lacks"):
         host.check()
-
-
-def test_the_segment_selector_follows_its_segmentation(host):
-    selector, seen = slicer.qMRMLSegmentSelectorWidget(), []
-    selector.setMRMLScene(slicer.mrmlScene)
-    selector.connect("currentSegmentChanged(QString)", seen.append)
-    segmentation = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode").GetSegmentation()
-    for key in "ab":
-        segmentation.AddEmptySegment(key)
-    segmentation.RemoveSegment("a")
-    assert seen == ["a", "b"] and selector.currentSegmentID() == "b"

@@ -1,13 +1,12 @@
 """ProstateRisk, driven by clicks."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import slicer
-from host.exams import moveUnder
-from ProstateRiskLib.Results import STALE
+from host.exams import giveDicomFiles, moveUnder
+from ProstateRiskLib.Results import REPORT, STALE
 from ProstateRiskLib.Sample import loadSample, sampleExam
 from PyQt5.QtWidgets import QFileDialog
 from risk_support import BQML_PER_SUV, write_pet
@@ -16,6 +15,7 @@ import prostatecad
 from prostatecad.cli.main import main
 from prostatecad.imaging.files import write_volume
 from prostatecad.imaging.masks import Segment
+from prostatecad.imaging.read_masks import read_segments
 from prostatecad.risk.settings import RISK_COLOURS
 from ProstateCADLib.Geometry import worldOfLps
 from ProstateCADLib.Segments import Mask, readMask, segmentNames, setSegment
@@ -65,7 +65,7 @@ def clickOn(host, panel, row, ras):
 
 
 def table(panel):
-    return readTable(panel.table.mrmlTableNode())
+    return readTable(panel.results.table.mrmlTableNode())
 
 
 def test_clicks_give_the_command_lines_scores_and_a_report(host, panel, nodes, exam, model, tmp_path, monkeypatch):
@@ -75,22 +75,21 @@ def test_clicks_give_the_command_lines_scores_and_a_report(host, panel, nodes, e
         clickOn(host, panel, "clicks", worldOfLps(middleOf(exam, label), nodes["pet"]))
     assert table(panel)["SUVmax"][0] == pytest.approx(exam.images["pet"].array.max(), abs=0.01)
     host.type(panel.form["model"].widget, model)
-    assert panel.runBar.message.text == "This model needs: Reference."
+    assert panel.runBar.message.text == "Choose: Reference."
     clickOn(host, panel, "muscle", worldOfLps(GLUTEUS_LPS, nodes["pet"]))
-    assert "The reference's SUV is 0." in panel.lesionNote.text
+    assert "The reference's SUV is 0." in panel.lesions.note.text
     host.type(panel.form["stage"].widget, "T7")
     assert "not a T stage" in panel.runBar.message.text
     host.type(panel.form["stage"].widget, "cT2b")
     host.type(panel.form["psa"].widget, "12,5")
     host.installPackages()
-    assert host.apply(panel) == "1 of 2 lesions are high risk."
+    assert host.apply(panel) == "Done." and panel.results.risks.text.startswith("1 of 2 lesions are high risk.")
     assert table(panel)["Risk"] == ["high", "low"]
     lesions = panel.form["segments"].value
     colours = [lesions.GetSegmentation().GetSegment(key).GetColor() for key in segmentNames(lesions)]
     assert colours == [RISK_COLOURS["high"], RISK_COLOURS["low"]]
     assert "Biochemical recurrence: " in panel.results.risks.text and "synthetic" in panel.results.notes.text
     assert len(readTable(panel.results.features.mrmlTableNode())["Feature"]) == 5
-    host.screenshot(panel.module, tmp_path / "panel.png")
 
     cells = {"patient": "A", "psa": "12.5", "stage": "T2b"}
     masks = {"reference": panel.form["reference"].value}
@@ -103,16 +102,16 @@ def test_clicks_give_the_command_lines_scores_and_a_report(host, panel, nodes, e
         "risk", "predict", tmp_path / "cohort.csv", "--model", model, "--no-figures", "-o", tmp_path / "out"
     )
     assert run.returncode == 0, run.stderr
-    theirs, ours = json.loads((tmp_path / "out/A/result.json").read_text()), panel.logic.result
+    theirs, ours = json.loads((tmp_path / "out/A/result.json").read_text()), panel.logic.outputs("Risk").result
     assert [ours[key] for key in ("clh", "bcr_score")] == pytest.approx([theirs["clh"], theirs["bcr_score"]], abs=1e-6)
 
     host.reopenScene(tmp_path / "scene.mrb")
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: str(tmp_path / "patient.html"))
-    host.click(panel.results.reportButton)
+    host.click(panel.buttons[REPORT])
     page = (tmp_path / "patient.html").read_text()
     assert host.opened == [str(tmp_path / "patient.html")] and "Lesion 2" in page and "image/png" in page
     host.type(panel.form["psa"].widget, "30")
-    assert panel.results.risks.text == STALE and "Risk" not in table(panel) and not panel.results.reportButton.enabled
+    assert panel.results.risks.text == STALE and "Risk" not in table(panel) and not panel.buttons[REPORT].enabled
 
 
 def test_uptake_follows_an_edit(host, panel, nodes, exam):
@@ -131,14 +130,14 @@ def test_uptake_follows_an_edit(host, panel, nodes, exam):
 
 def test_clicks_that_give_no_lesion_say_why(host, panel, nodes, exam):
     clickOn(host, panel, "clicks", worldOfLps(GLUTEUS_LPS))
-    assert "outside the gland" in panel.lesionNote.text
+    assert "outside the gland" in panel.lesions.note.text
     for _ in range(2):
         clickOn(host, panel, "clicks", worldOfLps(middleOf(exam, 1)))
-    assert "is Lesion 1 already" in panel.lesionNote.text and table(panel)["Lesion"] == ["Lesion 1"]
+    assert "is Lesion 1 already" in panel.lesions.note.text and table(panel)["Lesion"] == ["Lesion 1"]
     clickOn(host, panel, "muscle", worldOfLps(middleOf(exam, 1)))
-    assert "unusual for muscle" in panel.lesionNote.text
+    assert "unusual for muscle" in panel.lesions.note.text
     clickOn(host, panel, "muscle", (900, 0, 0))
-    assert "The click is outside" in panel.lesionNote.text
+    assert "The click is outside" in panel.lesions.note.text
 
 
 def test_a_label_map_serves_as_lesions(host, panel, nodes, exam):
@@ -153,18 +152,16 @@ def test_registration_moves_the_pet_with_its_lesions(host, panel, nodes, exam):
     panel.form["gland"].set(Mask(nodes["gland"]))
     before = table(panel)
     host.click(panel.buttons["Register PET to MRI"])
-    host.waitUntil(lambda: not panel.tools.busy)
-    assert "The PET was moved" in panel.tools.message.text
+    host.waitUntil(lambda: not panel.images.bar.busy)
+    assert "The PET was moved" in panel.images.bar.message.text
     assert np.linalg.norm(np.subtract(readVolume(nodes["pet"]).grid.origin_mm, exam.images["pet"].grid.origin_mm)) < 3
-    (row,) = panel.measured.values()
+    (row,) = panel.lesions.measured.values()
     assert np.linalg.norm(row["lps"] - middleOf(exam, 1)) < 3 and table(panel) == before
 
 
 def loadedFromDicom(monkeypatch, folder):
-    database = SimpleNamespace(isOpen=True, fileForInstance=lambda uid: str(folder / f"{uid}.dcm"))
-    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
     node = addVolume(prostatecad.read_volume(folder).with_array(prostatecad.read_volume(folder).array, ""), "5: WB AC")
-    node.SetAttribute("DICOM.instanceUIDs", " ".join(file.stem for file in folder.iterdir()))
+    giveDicomFiles(node, folder, monkeypatch)
     return node
 
 
@@ -174,25 +171,45 @@ def test_a_dicom_pet_is_converted_once_with_nothing_installed(host, panel, exam,
     node = loadedFromDicom(monkeypatch, folder)
     stored = readVolume(node).array
     host.settle()
-    host.waitUntil(lambda: not panel.tools.busy)
-    assert '"Weight (kg)"' in panel.tools.message.text and not panel.facts.collapsed and panel.suv is None
+    host.waitUntil(lambda: not panel.images.bar.busy)
+    assert (
+        '"Weight (kg)"' in panel.images.bar.message.text
+        and not panel.images.facts.collapsed
+        and panel.images.suv is None
+    )
     host.type(panel.form["weight_kg"].widget, 80)
     node.SetOrigin(np.add(node.GetOrigin(), 20))  # as a hardened transform does
-    host.click(panel.tools.applyButton)
-    host.waitUntil(lambda: not panel.tools.busy)
-    suv = readVolume(panel.suv)
+    host.click(panel.images.bar.applyButton)
+    host.waitUntil(lambda: not panel.images.bar.busy)
+    suv = readVolume(panel.images.suv)
     assert suv.unit == "{SUVbw}g/ml" and suv.grid.matches(readVolume(node).grid) and not host.dialogs
     np.testing.assert_allclose(suv.array, truth.array, atol=2e-3)
     np.testing.assert_array_equal(readVolume(node).array, stored)
 
-    converted = panel.suv
+    converted = panel.images.suv
     host.choose(panel.form["pet"].widget, converted)
-    assert panel.suv is converted and not panel.tools.busy and "used as it is" in panel.suvNote.text
+    assert panel.images.suv is converted and not panel.images.bar.busy and "used as it is" in panel.images.note.text
 
 
 def test_a_cropped_dicom_pet_is_refused(host, panel, exam, tmp_path, monkeypatch):
     node = loadedFromDicom(monkeypatch, write_pet(tmp_path / "pet", exam.images["pet"]))
     slicer.util.updateVolumeFromArray(node, slicer.util.arrayFromVolume(node)[4:].copy())
     host.settle()
-    host.waitUntil(lambda: not panel.tools.busy)
-    assert "cropped or resampled" in panel.tools.message.text and panel.suv is None
+    host.waitUntil(lambda: not panel.images.bar.busy)
+    assert "cropped or resampled" in panel.images.bar.message.text and panel.images.suv is None
+
+
+def test_lesions_and_the_suv_are_exported_against_the_pets_series(host, panel, exam, tmp_path, monkeypatch):
+    truth = exam.images["pet"]
+    node = loadedFromDicom(monkeypatch, write_pet(tmp_path / "pet", truth.with_array(truth.array * BQML_PER_SUV)))
+    moveUnder(node)
+    host.waitUntil(lambda: panel.images.suv)
+    clickOn(host, panel, "clicks", worldOfLps(middleOf(exam, 1), node))
+    said = host.exportDicom(panel.results.exportBar, tmp_path / "out")
+    assert said.startswith("Wrote 1 maps and 1 segmentations")
+    (lesion,) = read_segments(tmp_path / "out/lesions.dcm")
+    assert np.linalg.norm(lesion.mask.grid.to_lps(np.argwhere(lesion.mask.array).mean(axis=0)) - middleOf(exam, 1)) < 2
+
+
+def test_registration_refuses_a_focus_that_is_no_point(refused):
+    assert "--focus takes L P S" in refused("pet", "register", "a", "--mri", "b", "--gland", "c", "--focus", "1", "2")

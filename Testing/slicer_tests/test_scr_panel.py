@@ -7,10 +7,12 @@ from unittest import mock
 import numpy as np
 import pytest
 import slicer
-from host.exams import moveUnder
+from host.exams import giveDicomFiles, moveUnder
 from ProstateSCRLib.Sample import loadSample
+from risk_support import write_pet
 from scr_support import public_files, words_for
 
+import prostatecad
 from prostatecad.imaging.masks import Segment, dice, place_mask
 from prostatecad.phantom.scr_exam import LESION_MM, synthetic_images
 from ProstateCADLib.Geometry import worldOfLps
@@ -54,7 +56,7 @@ def test_from_the_composite_through_a_click_to_the_slider(host, panel):
     assert not panel.runBar.applyButton.enabled
     nodes = loadSample()
     moveUnder(*nodes.values())
-    assert "Moved adc by 2." in host.apply(panel)
+    assert host.apply(panel) == "Done." and "Moved adc by 2." in panel.ui.notes.text
     assert foreground() == output(panel, "composite").GetID()
     assert "Every gland has candidates" in panel.ui.notes.text
     assert "Seed moved" in readTable(output(panel, "figures"))
@@ -85,7 +87,7 @@ def test_from_the_composite_through_a_click_to_the_slider(host, panel):
     assert panel.ui.figures.visible
 
     host.choose(panel.form["adc"].selector, None)
-    assert "Build it again" in panel.ui.notes.text
+    assert "Apply again" in panel.ui.notes.text
     assert panel.analysis is None
 
 
@@ -214,9 +216,9 @@ def test_editing_the_gland_retires_the_figures(host, panel, tmp_path):
     assert panel.analysis.source == "mask"
     setSegment(nodes["gland"], Segment("gland", IMAGES["zones"].with_array(IMAGES["zones"].array == 1)), "Segment_1")
     host.settle()
-    assert "Build it again" in panel.ui.notes.text
+    assert "Apply again" in panel.ui.notes.text
     host.reopenScene(tmp_path / "stale.mrb")
-    assert "Build it again" in panel.ui.notes.text
+    assert "Apply again" in panel.ui.notes.text
 
 
 def test_a_scripts_result_is_its_own_whatever_the_panel_and_the_scene_hold(host, panel):
@@ -227,3 +229,15 @@ def test_a_scripts_result_is_its_own_whatever_the_panel_and_the_scene_hold(host,
     host.settle()
     assert output(panel, "adc") is None
     assert first["scr"] > second["scr"] == pytest.approx(float(shown(panel)["SCR"]), rel=0.01)
+
+
+def test_the_ace_map_and_the_outlines_are_exported_as_dicom(host, panel, tmp_path, monkeypatch):
+    giveDicomFiles(loadSample()["t2"], write_pet(tmp_path / "t2", IMAGES["t2"]), monkeypatch)
+    panel.form["stability"].set(False)
+    host.apply(panel)
+    assert host.exportDicom(panel.exportBar, tmp_path / "out").startswith("Wrote 1 maps and 1 segmentations")
+    assert np.nanmax(prostatecad.read_volume(tmp_path / "out/ace.dcm").array) == pytest.approx(
+        np.nanmax(panel.analysis.ace)
+    )
+    host.click(panel.runBar.applyButton)
+    assert "when Apply is done" in host.exportDicom(panel.exportBar, tmp_path / "out")

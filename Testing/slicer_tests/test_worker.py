@@ -134,14 +134,17 @@ def test_the_worker_cleans_up_when_slicer_is_killed(host, words, tmp_path, monke
     host.waitUntil(lambda: not folder.exists() and not host.processesUsing(folder), 10)
 
 
-def test_only_the_folders_of_dead_processes_are_swept(host):
+def test_only_the_folders_of_dead_processes_and_ended_jobs_are_swept(host):
     with subprocess.Popen(["true"]) as dead:
         pass
     with Child.jobFolder() as live:
         abandoned = live.with_name(live.name.replace(f"-{os.getpid()}-", f"-{dead.pid}-"))
         abandoned.mkdir()
-        with Child.jobFolder():
+        with Child.jobFolder() as ended:
             assert live.exists() and not abandoned.exists()
+        ended.mkdir()  # as on Windows, where a worker that is dying keeps its files locked
+        with Child.jobFolder():
+            assert live.exists() and not ended.exists()
 
 
 def test_headless_exits_with_the_refusal(host, words, tmp_path):

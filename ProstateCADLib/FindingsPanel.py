@@ -1,0 +1,33 @@
+"""A tab whose model gives a probability map, candidates and biopsy targets."""
+
+import slicer
+
+from ProstateCADLib.DicomExport import addExportBar
+from ProstateCADLib.Findings import Findings
+from ProstateCADLib.ModelPanel import ModelPanel
+from ProstateCADLib.RunBar import summary
+from ProstateCADLib.Widgets import narrowComboBox, plainLabel, showItems, showTable
+
+
+class FindingsPanel(ModelPanel):
+    def addResults(self, findings: Findings) -> None:
+        """Add Apply and the Results section."""
+        self.findings = findings
+        self.layout.addWidget(self.runBar.widget)
+        self.results = self.addSection("Results")
+        self.targetBox, self.table, self.summary = narrowComboBox(), slicer.qMRMLTableView(), plainLabel()
+        self.targetBox.toolTip = "Bring the slice views to a target."
+        self.results.layout().addRow("Go to", self.targetBox)
+        self.results.layout().addRow(self.table)
+        self.results.layout().addRow(self.summary)
+        self.exportBar = addExportBar(self, self.results, findings.outputs.exported)
+        self.connect(self.targetBox, "activated(int)", findings.jumpTo)
+
+    def update(self) -> None:
+        outputs, names = self.findings.outputs, self.findings.names()
+        result = outputs.result
+        self.results.visible = result is not None
+        self.summary.text = ("" if names else "No region reaches the threshold.\n") + summary(result or {})
+        showTable(self.table, outputs.get("table"))
+        showItems(self.targetBox, names)
+        self.targetBox.enabled = bool(names)

@@ -1,0 +1,93 @@
+"""What all three modules have in common."""
+
+import shlex
+
+import numpy as np
+import pytest
+import slicer
+from host.driver import moduleFolders
+from host.pythonqt import unwrap
+from host.widgets import ctkCollapsibleButton
+from PyQt5.QtWidgets import QFileDialog
+
+import prostatecad
+from prostatecad.errors import InputError
+from prostatecad.imaging.volume import Acquisition, Grid
+from ProstateCADLib.Guesses import isDce
+from ProstateCADLib.Parameters import FORMAT_VERSION
+from ProstateCADLib.Volumes import addVolume, readVolume
+
+MODULES = [folder.name for folder in moduleFolders()]
+
+
+def series(name, **facts):
+    return addVolume(prostatecad.Volume(np.ones((12, 2, 2, 2)), Grid((2, 2, 2)), "", Acquisition(**facts)), name)
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_every_exam_tab_reads_inputs_apply_results(host, name):
+    *panels, cohort = host.open(name).panels.values()
+    assert cohort.title == "Cohort"
+    for panel in panels:
+        page, button = unwrap(panel.widget), unwrap(panel.runBar.applyButton)
+        panel.module.tabs.setCurrentWidget(panel.widget)
+        sections = page.findChildren(ctkCollapsibleButton)
+        for section in sections:
+            section.show()
+        host.settle()
+        parts = sorted([button, *sections], key=lambda part: part.mapTo(page, part.rect().topLeft()).y())
+        titles = [part.text() for part in parts]
+        assert titles[0] == "Inputs" and titles[-2:] == ["Apply", "Results"], panel.title
+        assert "Advanced" not in titles[:-3] and panel.runBar.copyButton.visible
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_a_scene_from_a_newer_version_is_refused_and_left_alone(host, name, tmp_path):
+    module = host.open(name)
+    module.logic.parameters("Any").set("value", 1)
+    assert module.logic.getParameterNode().GetParameter("FormatVersion") == str(FORMAT_VERSION)
+    module.logic.getParameterNode().SetParameter("FormatVersion", str(FORMAT_VERSION + 1))
+    host.reopenScene(tmp_path / "scene.mrb")
+    assert "saved by a newer ProstateCAD" in module.refusal.text and not module.tabs.enabled
+    with pytest.raises(InputError, match="newer ProstateCAD"):
+        module.logic.parameters("Any").get("value")
+    assert module.logic.getParameterNode().GetParameter("FormatVersion") == str(FORMAT_VERSION + 1)
+    slicer.mrmlScene.Clear()
+    host.settle()
+    assert module.tabs.enabled and not module.refusal.visible
+
+
+def test_acquisition_facts_from_a_newer_version_are_refused(host):
+    node = series("dynamic")
+    node.SetAttribute("ProstateCAD.Acquisition", f'{{"format_version": {FORMAT_VERSION + 1}}}')
+    with pytest.raises(InputError, match="newer ProstateCAD"):
+        readVolume(node)
+
+
+def test_a_multi_echo_series_is_not_taken_for_dce(host):
+    assert isDce(series("dynamic"))
+    assert not isDce(series("series 7", echo_times_ms=tuple(range(10, 130, 10))))
+    assert not isDce(series("t2 multi-echo"))
+
+
+def test_a_path_can_be_browsed_for_quoted_half_typed_and_emptied(host, tmp_path, monkeypatch):
+    field = host.open("ProstateDCE").panels["Cohort"].form["clinical"]
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: str(tmp_path / "SHEET.CSV"))
+    host.click(field.browseButton)
+    assert field.value == tmp_path / "SHEET.CSV"
+    host.type(field.widget, f'"{tmp_path}"')
+    assert field.value == tmp_path
+    host.type(field.widget, "~nobody-has-this-name")
+    assert field.value.name == "~nobody-has-this-name"
+    host.type(field.widget, "")
+    assert field.value is None
+
+
+def test_the_copied_command_names_the_application_where_there_is_no_launcher(host, monkeypatch):
+    monkeypatch.setattr(slicer.app, "launcherExecutableFilePath", "")  # as on macOS
+    panel = host.open("ProstateDCE").panels["Maps"]
+    series("dynamic", times_s=tuple(range(0, 240, 20)))
+    host.settle()
+    assert panel.runBar.copyButton.enabled, panel.runBar.message.text
+    host.click(panel.runBar.copyButton)
+    assert shlex.split(slicer.app.clipboard().text())[0] == slicer.app.applicationFilePath()
