@@ -40,6 +40,7 @@ def run():
     with tempfile.TemporaryDirectory() as scratch:
         yield from ktrans_alone(Path(scratch))
         yield from all_channels(Path(scratch))
+        yield from many_tumours(Path(scratch))
 
 
 def command(output, *words):
@@ -112,3 +113,10 @@ def all_channels(scratch):
     stems = {role: role for role in ("t2", "adc", "ktrans", "gland", "zones")}
     stems |= {f"dwi_b{b}": f"dwi_b{b}" for b in (50, 400, 800)}
     yield "Predicting one mpMRI exam", one_exam(scratch, scratch / "mpmri", MPMRI / "ProstateX-0000", **stems), "5 s"
+
+
+def many_tumours(scratch):
+    cohort = write_cohort(scratch / "many", SyntheticSettings(patients=80, sequences=("adc",), seed=1))
+    result, _ = command(scratch / "graded", "train", cohort, "--synthetic-maps", "10", "--no-compare")
+    keys = ("synthetic_region_auc", "grading_auc", "sham_grading_auc")
+    yield "synthetic: 80 patients, adc, 10 maps each", "; ".join(f"{key} {shown(result, key)}" for key in keys), ""

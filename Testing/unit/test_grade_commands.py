@@ -20,7 +20,7 @@ from prostatecad.grade.training_exam import TrainingExam
 from prostatecad.imaging.files import write_volume
 from prostatecad.imaging.masks import place_mask
 from prostatecad.learning.grades import ENDPOINTS
-from prostatecad.learning.metrics import plain_auc
+from prostatecad.learning.metrics import auc, plain_auc
 from prostatecad.learning.model_file import load_model
 from prostatecad.phantom.cohort import synthetic_exam, write_cohort
 from prostatecad.phantom.settings import SyntheticSettings
@@ -106,13 +106,21 @@ def test_no_patient_is_tested_by_a_model_that_saw_them(exams, monkeypatch):
     assert len(done.tested["extended"]) == 20 and len(seen) == 6
 
 
-def test_shuffled_labels_give_chance_at_both_stages(exams):
-    voxels, regions = [], []
+def test_a_planted_grade_is_learnt_and_shuffled_labels_give_chance_at_both_stages(exams, monkeypatch):
+    def with_marker(exam, table=TrainingExam.region_table):
+        marked, (rows, high) = table(exam), Truth.of(exam).graded_regions()
+        marked[rows, 0] = 6 * high + np.random.default_rng(0).standard_normal(len(rows))
+        return marked
+
+    monkeypatch.setattr(TrainingExam, "region_table", with_marker)
+    voxels, regions, learnt = [], [], []
     for seed in range(5):
         done = study.run_study(exams, TrainSettings(folds=2, voxels=200, compare=False, seed=seed))
+        learnt.append(auc(Accuracy(done.tested["extended"], 0.9).synthetic_regions).value)
         sham = Accuracy(done.sham, 0.9)
         voxels += sham.exam_aucs.values()
         regions += [plain_auc(held.y, held.score) for held in [sham.synthetic_regions] if held]
+    assert np.mean(learnt) > 0.85
     assert np.mean(voxels) == pytest.approx(0.5, abs=0.08) and np.mean(regions) == pytest.approx(0.5, abs=0.2)
 
 
@@ -167,7 +175,7 @@ def test_unusable_cases_are_listed_and_the_rest_trained_on(small, tmp_path):
     write_csv(small, [*rows, *(rows[2] | change for change in more)])
     assert main(["grade", "train", str(small), *QUICK, *BARE, "--folds", "2", "-o", str(tmp_path / "out")]) == 1
     result = json.loads((tmp_path / "out/result.json").read_text())
-    reasons = {"SYN-001": "no cancer is outlined", "A": "broken.nii", "B": "no lesion mask", "C": "lacks Ktrans"}
+    reasons = {"SYN-001": "no cancer is outlined", "A": "cannot be read", "B": "no lesion mask", "C": "lacks Ktrans"}
     assert result["patients"] == 4 and all(text in result["excluded"][name] for name, text in reasons.items())
 
 
