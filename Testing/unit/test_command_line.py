@@ -1,6 +1,7 @@
 """Settings, output folders and the promises that every command shares."""
 
 import csv
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from prostatecad import InputError
 from prostatecad.cli.commands import all_commands
 from prostatecad.cli.commands.dce_maps import COMMAND
+from prostatecad.cli.main import main
 from prostatecad.cli.parser import parse
 from prostatecad.dce.settings import DceInputs, DceSettings
 from prostatecad.job import Command, execute
@@ -157,3 +159,12 @@ def test_text_in_tables_is_never_a_formula(tmp_path):
     header, *rows = csv.reader((tmp_path / "t.csv").read_text(encoding="utf-8-sig").splitlines())
     assert not any(row[0].startswith(("=", "@", "-")) for row in (header, *rows))
     assert [(cell_text(row[0]), *row[1:]) for row in rows] == [(text, "-1.5", "") for text in texts]
+
+
+def test_a_closed_pipe_and_a_narrow_encoding_do_not_fail_a_finished_run(tmp_path, monkeypatch):
+    (tmp_path / "cohort.csv").write_text("patient,t2\nP1,t2.nii\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", encoding="cp1252") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert main(["cohort", "check", str(tmp_path), "-o", str(tmp_path / "前立腺")]) == 0

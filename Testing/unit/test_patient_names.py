@@ -33,12 +33,15 @@ def test_a_run_names_neither_lesions_nor_broken_files_after_the_patient(tmp_path
     first.with_name("ZEBULON.MR.7.IMA").write_bytes(first.read_bytes()[:400])
     for role, volume in {"dce": series, **exam.masks}.items():
         write_volume(volume, home / f"Zebulon_{role}.nii")
+    (home / "Zebulon_cut.nii").write_text("cut")
     cells = ",".join(f"Zebulon/Zebulon_{role}.nii" for role in ("gland", "zones", "lesion"))
     (tmp_path / "cohort.csv").write_text(
         f"patient,dce,gland,zones,lesion\nP1,Zebulon/Zebulon_dce.nii,{cells}\nP2,Zebulon/scan,{cells}\n"
+        f"P3,Zebulon/Zebulon_cut.nii,{cells}\n"
     )
     out = tmp_path / "out"
     assert main(["cohort", "run", str(tmp_path / "cohort.csv"), "dce", "--no-figures", "-o", str(out)]) == 1
+    assert main(["cohort", "check", str(tmp_path / "cohort.csv"), "-o", str(out / "check")]) == 0
     written = b"".join(path.read_bytes() for path in out.rglob("*") if path.is_file())
     assert b"zebulon" not in written.lower() and b"*.MR.7.IMA is truncated" in written and b"zones 2" in written
     assert all(lesion.name.startswith("lesion") for lesion in read_lesions(read_cohort(tmp_path).cases[0]))

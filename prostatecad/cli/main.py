@@ -1,6 +1,7 @@
 """`prostatecad ...`: exit status 0 when done, 1 when some cases failed, 2 when the input was refused."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -32,10 +33,18 @@ def main(words: Sequence[str] | None = None, progress: Progress | None = None) -
     except KeyboardInterrupt:
         print("prostatecad: stopped.", file=sys.stderr)
         return 130
-    for line in (*result.get("summary", ()), *(f"Assumed: {fact}" for fact in result.get("assumed", ()))):
-        print(line)
-    print(f"Results are in {request.output}")
+    assumed = (f"Assumed: {fact}" for fact in result.get("assumed", ()))
+    _show("\n".join([*result.get("summary", ()), *assumed, f"Results are in {request.output}"]))
     return 1 if result.get("failed") else 0
+
+
+def _show(text: str) -> None:
+    """The result is written by now, so neither a closed pipe nor a narrow encoding may fail the run."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
 
 
 @contextlib.contextmanager

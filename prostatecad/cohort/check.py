@@ -9,6 +9,7 @@ from typing import Any
 from prostatecad.cohort.case import Case
 from prostatecad.cohort.headers import series_at
 from prostatecad.cohort.roles import MASK_ROLES, ROLES
+from prostatecad.cohort.task import without_names
 from prostatecad.errors import InputError
 from prostatecad.job import split_selector
 
@@ -48,7 +49,8 @@ def inspect(case: Case) -> Inspection:
             ):
                 raise InputError("it has a single time point.")
         except (InputError, OSError) as error:
-            faults[role] = f"cannot use its {ROLES[role]}: {getattr(error, 'strerror', None) or error}".rstrip(".")
+            reason = without_names(str(getattr(error, "strerror", None) or error), case)
+            faults[role] = f"cannot use its {ROLES[role]}: {reason}".rstrip(".")
             continue
         if role not in MASK_ROLES:
             main = max(found, key=lambda series: series.frames)

@@ -59,7 +59,10 @@ _WORDS = {
     "t1": r"t1(wi?)?",
 }
 _FIRST_WORD = "(?:{}|whole|mask|seg|labels?|ep2d)\\b".format("|".join(_WORDS.values()))
-_FILE_WORD = r"[a-z]|nii|gz|nrrd|nhdr|mh[ad]|seq|json|bval|txt|dcm|dicom|im[ag]?|mr|pt|rs|map|roi|series|slice"
+_FILE_WORD = (
+    r"[a-z]|nii|gz|nrrd|nhdr|mh[ad]|seq|json|bval|txt|dcm|dicom|im[ag]?|mri?|pt|rs|map|roi|series|slice|images?|scan"
+    r"|volume|segmentation|file|exam|left|right|pz|tz"
+)
 _DATE = r"(?<!\d)(?:19\d\d(?:[-_.]?\d\d){2}|(?:\d\d[-_.]?){2}19\d\d)(?!\d)"
 _COLUMNS = {
     "t2w": "t2",

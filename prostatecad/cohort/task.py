@@ -106,7 +106,7 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
             cause.errno in _CANNOT_WRITE or Path(cause.filename or "").is_relative_to(folder.parent)
         ):
             return {"error": f"{Path(cause.filename or case.name).name}: {cause.strerror or cause}", "stop": True}
-        return {"error": _without_names(str(error), case)}
+        return {"error": without_names(str(error), case)}
     except ModuleNotFoundError as error:
         return {"error": str(error), "lacks_package": True}
     except MemoryError:
@@ -114,11 +114,11 @@ def perform(task: Task, fingerprint: str) -> dict[str, Any]:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
-        return {"error": _without_names(f"A fault in ProstateCAD ({where}): {error}", case)}
+        return {"error": without_names(f"A fault in ProstateCAD ({where}): {error}", case)}
     return {}
 
 
-def _without_names(message: str, case: Case) -> str:
+def without_names(message: str, case: Case) -> str:
     """The names of folders and files often hold a patient's, and the message goes into tables and reports."""
     sources = {split_selector(path)[0]: role for role, paths in case.files.items() for path in paths}
     files = set(sources)
