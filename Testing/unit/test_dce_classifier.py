@@ -190,7 +190,8 @@ def test_a_tile_is_4_7_mm_wide_and_keeps_to_its_zone(pelvis):
     gland = gland_of(pelvis[1], QUICK)
     centres = np.argwhere(gland.zone == 1)
     tiles = tiles_at(gland, centres, 4.7, None)
-    assert tiles.weights.max() == pytest.approx(1.5**2 / 4.7**2) and tiles.weights.shape[1] == len(centres)
+    assert tiles.weights.max() == pytest.approx(1.5**2 / 4.7**2)
+    assert np.count_nonzero(tiles.weights.sum(axis=0)) == len(centres)
     assert tiles.weights.sum(axis=1).max() == pytest.approx(1)
 
 

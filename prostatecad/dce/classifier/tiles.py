@@ -17,7 +17,7 @@ from prostatecad.imaging.volume import Grid
 
 _PURITY = 0.75  # of a tumour tile's tissue
 _FILL = 0.5  # the share of a training tile that must lie in its zone
-_TYPICAL_VOXELS = 300
+_TYPICAL_VOXELS = 600  # as many as a common delay is fitted to
 
 
 @dataclass(frozen=True, eq=False)
