@@ -6,13 +6,14 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
 
+from prostatecad.cohort.roles import column_of
 from prostatecad.errors import InputError
 from prostatecad.imaging.sidecar import write_sidecar
 from prostatecad.imaging.volume import Grid
@@ -69,21 +70,28 @@ def runOnExam(
     *,
     figures: bool = False,
 ) -> Steps[tuple[dict[str, Any], Path]]:
-    """Run a command that takes a cohort on the one exam whose nodes, and clinical cells, are given by column.
+    """Run a command that takes a cohort on the one exam whose nodes, and clinical cells, are given by role.
 
     `inputs` are the command's others, such as its model. Returns its result.json, and the exam's own folder.
     """
     _checkOnePatient(roles)
     row = {"patient": _EXAM}
-    for role, item in _given(roles):
-        row[role] = (yield from export(item, folder / role, space)).name if _nodeOf(item) else item
+    for role, value in _given(roles):
+        for index, item in enumerate(_items(value)):
+            column = column_of(role, index)
+            row[column] = (yield from export(item, folder / column, space)).name if _nodeOf(item) else item
     write_csv(folder / "cohort.csv", [row])
     inputs, output = {**inputs, "cohort": folder / "cohort.csv"}, folder / "out" if figures else None
     try:
         result = yield from runCommand(command, inputs, settings, folder, space, output)
     except InputError as error:
         raise InputError(_ABOUT_COHORTS.sub("", str(error))) from None
-    return result, folder / "out" / _EXAM
+    return result | {"summary": result["summary"][1:]}, folder / "out" / _EXAM  # the first line counts cases
+
+
+def firstImage(inputs: Inputs, names: Iterable[str]) -> Node:
+    """The node of the first of these inputs that is given, or None."""
+    return next((item for name in names for item in _items(inputs.get(name)) if item), None)
 
 
 def commandLine(command: Command, inputs: Inputs, settings: Settings, output: Path) -> tuple[str, list[str]]:

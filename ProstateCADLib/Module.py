@@ -20,6 +20,8 @@ from ProstateCADLib.Outputs import Outputs
 from ProstateCADLib.Parameters import Parameters, checked
 from ProstateCADLib.Widgets import plainLabel, showText
 
+_SETTLE_MS = 50
+
 
 class Module(ScriptedLoadableModule):
     """`sample` is the name of a synthetic exam for the Sample Data module, and the function that loads it."""
@@ -104,6 +106,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
         self._timer = qt.QTimer()  # a burst of changes to the scene gives one refresh, once the nodes are complete
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._catchUp)
+        self._layoutTimer = qt.QTimer()
+        self._layoutTimer.setSingleShot(True)
+        self._layoutTimer.connect("timeout()", self._layOutAgain)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
@@ -121,8 +126,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
     def cleanup(self) -> None:
         self._entered = False
         self.removeObservers()
-        self._timer.stop()
-        self._timer.disconnect("timeout()", self._catchUp)
+        for timer, slot in ((self._timer, self._catchUp), (self._layoutTimer, self._layOutAgain)):
+            timer.stop()
+            timer.disconnect("timeout()", slot)
         for panel in self.panels.values():
             panel.cleanup()
 
@@ -136,6 +142,13 @@ class ModuleWidget(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin
                 panel.refresh()
         finally:
             self._refreshing = False
+        self._layoutTimer.start(_SETTLE_MS)
+
+    def _layOutAgain(self) -> None:
+        """A QFormLayout that has just changed its height wraps text for another width, and cuts off the last lines."""
+        for panel in self.panels.values():
+            for section in panel.sections:
+                section.layout().invalidate()
 
     def _ready(self) -> bool:
         """Whether the panels may read the scene. One from a newer version is left untouched."""

@@ -36,6 +36,7 @@ class Panel:
         self.parameters = self.logic.parameters(self.title)
         self.form = Form(self.parameters, self.connect, self.command.inputs, self.command.settings, *self.extraSettings)
         self.runBar = RunBar(self.applyText, self.form.plain, module.refresh)
+        self.sections: list[Any] = []
         self.sideBars: list[RunBar] = []
         self.buttons: dict[str, Any] = {}
         self.widget = qt.QWidget()
@@ -85,6 +86,7 @@ class Panel:
         self.layout.addWidget(widget)
         if hasattr(widget, "setMRMLScene"):
             widget.setMRMLScene(slicer.mrmlScene)
+        self.sections += slicer.util.findChildren(widget, className="ctkCollapsibleButton")
         return slicer.util.childWidgetVariables(widget)
 
     def addSection(self, title: str, *, collapsed: bool = False) -> Any:
@@ -93,6 +95,7 @@ class Panel:
         qt.QFormLayout(section)
         self.layout.addWidget(section)
         section.collapsed = collapsed
+        self.sections.append(section)
         return section
 
     def addButtons(self, section: Any, slots: Mapping[str, Callable[[], None]]) -> None:

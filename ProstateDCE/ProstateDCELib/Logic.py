@@ -56,6 +56,5 @@ class ProstateDCELogic(ModuleLogic):
             result, files = yield from Exchange.runOnExam(
                 dce_predict.COMMAND, roles, {"model": model}, settings, folder, series
             )
-            result["summary"] = result["summary"][1:]  # the first line counts cases
             yield from self.findings.load(files, f"{sequenceOf(series).GetName()} findings", series, result)
         return result

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prostatecad.cli.commands.grade_predict import COMMAND
-from prostatecad.cohort.roles import IMAGE_ROLES, column_of
+from prostatecad.cohort.roles import IMAGE_ROLES
 from prostatecad.errors import InputError
 from prostatecad.grade.settings import HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED, PredictSettings
 from ProstateCADLib import Display, Exchange, Segments, Tasks
@@ -35,14 +35,10 @@ class Grading:
         return Tasks.finish(self.steps(model, roles, settings or PredictSettings()))
 
     def steps(self, model: Path, roles: Exchange.Inputs, settings: PredictSettings) -> Tasks.Steps[dict[str, Any]]:
-        roles = dict(roles)
-        if isinstance(roles.get("dwi"), list):
-            roles |= {column_of("dwi", index): node for index, node in enumerate(roles.pop("dwi"))}
-        if (space := next((roles[role] for role in IMAGE_ROLES if roles.get(role)), None)) is None:
+        if (space := Exchange.firstImage(roles, IMAGE_ROLES)) is None:
             raise InputError("Give the images that the model needs.")
         with jobFolder() as folder:
             result, files = yield from Exchange.runOnExam(COMMAND, roles, {"model": model}, settings, folder, space)
-            result["summary"] = result["summary"][1:]  # the first line counts cases
             result["exam"] = Exchange.readResult(files)
             yield from self.findings.load(files, f"{sequenceOf(space).GetName()} grading", space, result, _byGrade)
         # Few voxels are cancer, so calibrated probabilities seldom come near 1.

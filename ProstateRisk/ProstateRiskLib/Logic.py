@@ -41,11 +41,10 @@ class ProstateRiskLogic(ModuleLogic):
         lesions = [mask for mask in lesions if next(Segments.readSegments(mask, mask.node)).mask.array.any()]
         if not lesions:
             raise InputError("There is no lesion to score.")
-        columns = {f"lesion_{n}" if n > 1 else "lesion": mask for n, mask in enumerate(lesions, 1)}
-        space = next(filter(None, map(exam.get, ("pet", "t2", "adc"))), None)
+        space = Exchange.firstImage(exam, ("pet", "t2", "adc"))
         with jobFolder() as folder:
             batch, files = yield from Exchange.runOnExam(
-                COMMAND, {**exam, **columns}, {"model": model}, SETTINGS, folder, space, figures=True
+                COMMAND, {**exam, "lesion": lesions}, {"model": model}, SETTINGS, folder, space, figures=True
             )
             result = Exchange.readResult(files)
             page = (files / "report.html").read_text(encoding="utf-8")

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 def referenceOf(inputs: Exchange.Inputs) -> Node:
     """The image in whose coordinates everything is measured: the T2 if there is one."""
-    given = (inputs.get(name) for name in (*CHANNEL_TITLES, "dce"))
-    first = next(filter(None, given), None)
-    return first[0] if isinstance(first, list | tuple) else first
+    return Exchange.firstImage(inputs, (*CHANNEL_TITLES, "dce"))
 
 
 class ProstateSCRLogic(ModuleLogic):

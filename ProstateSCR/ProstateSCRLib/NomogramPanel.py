@@ -54,9 +54,7 @@ class NomogramPanel(ModelPanel):
             given = analyze.inputs()
         except InputError as error:
             raise InputError(f"On the Analyze tab: {error}") from None
-        roles = {role: given[role] for role in ("t2", "adc", "dce", "ktrans", "gland", "zones") if role in given}
-        dwi = given.get("dwi") or []
-        roles |= {f"dwi_{n}": node for n, node in enumerate(dwi if isinstance(dwi, list | tuple) else [dwi], 1)}
+        roles = {role: given[role] for role in ("t2", "adc", "dwi", "dce", "ktrans", "gland", "zones") if role in given}
         if self.model().preprocessing["signature"] == "lesion":
             found = analyze.analysis and Mask(self.logic.tumour.outlines.node, "lesion")
             roles["lesion"] = given.get("outline") or given.get("signature") or found

@@ -225,6 +225,8 @@ class Host:
         for _ in range(3):  # each round lets the layouts of one more level settle
             self.settle()
             window.resize(width, window.layout().totalHeightForWidth(width))
+        widget.refresh()
+        QtTest.QTest.qWait(150)
         assert window.grab().save(str(path))
 
     def renderSlice(self, name="Red"):

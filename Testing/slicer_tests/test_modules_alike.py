@@ -16,6 +16,7 @@ from prostatecad.imaging.volume import Acquisition, Grid
 from ProstateCADLib.Guesses import isDce
 from ProstateCADLib.Parameters import FORMAT_VERSION
 from ProstateCADLib.Volumes import addVolume, readVolume
+from ProstateCADLib.Widgets import showText
 
 MODULES = [folder.name for folder in moduleFolders()]
 
@@ -91,3 +92,12 @@ def test_the_copied_command_names_the_application_where_there_is_no_launcher(hos
     assert panel.runBar.copyButton.enabled, panel.runBar.message.text
     host.click(panel.runBar.copyButton)
     assert shlex.split(slicer.app.clipboard().text())[0] == slicer.app.applicationFilePath()
+
+
+def test_no_line_of_a_models_description_is_cut_off(host, tmp_path, monkeypatch):
+    panel = host.open("ProstateRisk").panels["PET/MRI risk"]
+    monkeypatch.setattr(panel, "update", lambda: None)
+    showText(panel.description, "A sentence that is long enough to need a second line in the panel.\n" * 3)
+    showText(panel.images.note, "The PET is in body-weight SUV, and is used as it is.")
+    host.screenshot(panel.module, tmp_path / "panel.png")
+    assert panel.description.height >= panel.description.heightForWidth(panel.description.width) > 60
