@@ -20,7 +20,8 @@ from prostatecad.results import plain
 def model_of(study: Study, accuracy: Accuracy, settings: TrainSettings, *, synthetic: bool) -> ModelFile:
     headline = accuracy.figures["pooled_voxel_auc" if settings.as_published else "patient_voxel_auc"]
     validation = {
-        "procedure": "as published, leaving out one at a time"
+        "scored_as": "as published" if settings.as_published else "held-out",
+        "validation": "as published, leaving out one at a time"
         if settings.as_published
         else f"held out in {study.folds} folds",
         "patients": len({exam.patient for exam in study.exams}),
@@ -50,7 +51,6 @@ def result_of(study: Study, sets: Mapping[str, Accuracy], model: ModelFile) -> d
         **as_result(shams if study.sham else {}),
         "auc_of": "all voxels pooled" if model.preprocessing["as_published"] else "each patient's voxels, averaged",
         "endpoint": model.endpoint,
-        "synthetic": model.synthetic,
         "channels": list(model.channels),
         "units": model.channels,
         "voxel_features": len(study.exams[0].voxel_names),

@@ -2,11 +2,11 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from prostatecad.dce.settings import TimingSettings
 from prostatecad.learning.grades import EndpointName
-from prostatecad.settings import Settings, option
+from prostatecad.settings import option
 
 METHOD = "grade"
 Channel = Literal["t2", "t2_map", "adc", "dwi", "ktrans", "kep", "augc90"]
@@ -38,8 +38,6 @@ OF_MEDIAN = "gland medians"
 AS_SUPPLIED = "the unit of a ready-made map"
 HIGH_GRADE, NOT_HIGH_GRADE, UNGRADED = "high-grade", "not high-grade", "not graded"
 
-_S = TypeVar("_S", bound=Settings)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingSettings(TimingSettings):
@@ -49,11 +47,6 @@ class ReadingSettings(TimingSettings):
         (), help="b-value of each DWI frame in s/mm2, in place of the headers'", limits=(0, 10_000)
     )
     register: bool = option(True, help="correct small movements between the series")
-
-    def part(self, kind: type[_S], **changes: Any) -> _S:
-        """Another settings class, with the values that it shares with this one."""
-        shared = {f.name: getattr(self, f.name) for f in dataclasses.fields(kind) if hasattr(self, f.name)}
-        return kind(**shared | changes)
 
     def refuse_unused(self, *, dce: bool, dwi: bool) -> None:
         if not dce:
@@ -99,7 +92,7 @@ class CaseSettings(ExamSettings):
     """What decides the files of one training case."""
 
     synthetic_maps: int = option(100, help="synthetic prediction maps for each truth map", limits=(1, 1000))
-    seed: int = option(0, help="of the folds, the sampling and the synthetic maps", limits=(0, 2**31 - 1))
+    seed: int = option(0, help="of the folds, the sampling and the synthetic maps", limits=(0, 2**32 - 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +103,6 @@ class TrainSettings(CaseSettings):
     folds: int = option(5, help="validation folds, by patient", limits=(2, 20))
     compare: bool = option(True, help="also validate quantitative and radiomic features alone, and combined")
     sham: bool = option(True, help="also validate both stages on shuffled labels")
-    jobs: int | None = option(None, help="folds at a time; one per core, at most 4, if not given", limits=(1, 64))
 
     def check(self) -> None:
         super().check()

@@ -1,6 +1,5 @@
 """Training both stages on a cohort, and validating each and their composite by patient."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,20 +43,21 @@ class Study:
     folds: int
 
 
-def run_study(exams: Sequence[TrainingExam], settings: TrainSettings, progress: Progress = silent) -> Study:
+def run_study(
+    exams: Sequence[TrainingExam], settings: TrainSettings, progress: Progress = silent, *, threads: int = 2
+) -> Study:
     """An exam's synthetic regions go wherever its patient goes, and both stages share the folds."""
     truths = [Truth.of(exam) for exam in exams]
     fold_of = assign_folds(truths, settings)
     folds, sets = int(fold_of.max()) + 1, _feature_sets(exams[0].voxel_names, settings)
     trainer = _Trainer(truths, settings)
-    jobs = settings.jobs or min(os.cpu_count() or 1, 4)
 
     def whole(name: str) -> tuple[TwoStage, _Choices]:
         return trainer.train(truths, name, np.random.default_rng([settings.seed, folds]))
 
     # The paper chooses features and tunes once, on the validation that it reports.
     wanted = sets if settings.as_published else sets[:1]
-    fits = run_each(whole, wanted, jobs=jobs, threads=True, progress=span(progress, 0, 0.1), step="Training")
+    fits = run_each(whole, wanted, jobs=threads, threads=True, progress=span(progress, 0, 0.1), step="Training")
     reused = {name: choices for name, (_, choices) in zip(wanted, fits, strict=True) if settings.as_published}
 
     def one(task: tuple[str, bool, int]) -> tuple[list[Tested], dict[str, tuple[str, ...]]]:
@@ -74,7 +74,7 @@ def run_study(exams: Sequence[TrainingExam], settings: TrainSettings, progress: 
 
     runs = [(name, False) for name in sets] + [(sets[0], True)] * settings.sham
     tasks = [(name, sham, fold) for name, sham in runs for fold in range(folds)]
-    done = run_each(one, tasks, jobs=jobs, threads=True, progress=span(progress, 0.1, 1))
+    done = run_each(one, tasks, jobs=threads, threads=True, progress=span(progress, 0.1, 1))
     by_run = [[entry for part, _ in done[n : n + folds] for entry in part] for n in range(0, len(done), folds)]
     tested, sham = dict(zip(sets, by_run, strict=False)), by_run[-1] if settings.sham else []
     return Study(fits[0][0], exams, tested, sham, [stages for _, stages in done[:folds]], folds)

@@ -192,6 +192,6 @@ def _methods(result: Mapping[str, Any], settings: TrainSettings) -> str:
         f"{settings.specificity:g}. Candidates were formed by a dilation of {settings.dilation_mm:g} mm, labelling "
         f"and re-masking. Stage two was an RBF SVM for {result['endpoint']}, trained on the regions that touched "
         f"cancer in {settings.synthetic_maps} synthetic prediction maps per exam with cancer. The "
-        f"{result['patients']} patients were {result['procedure']}, each with all their exams and synthetic maps. "
+        f"{result['patients']} patients were {result['validation']}, each with all their exams and synthetic maps. "
         f"{selection} Detection figures follow picai_eval's definitions. {INTERVALS}"
     )

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import Any
 
 from prostatecad.cohort.settings import PredictInputs
-from prostatecad.errors import InputError
 from prostatecad.grade.settings import METHOD, PredictSettings
 from prostatecad.job import Command, Job
 
@@ -14,9 +13,9 @@ def work(case: Any, settings: PredictSettings, job: Job, *, model: Path) -> dict
 
 
 def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str, Any]:
+    from prostatecad.cli.batches import predictions
     from prostatecad.cli.grade_roles import needs_of, refuse_unused, roles_of
     from prostatecad.cohort.manifest import read_cohort
-    from prostatecad.cohort.outcomes import batch_result, write_results
     from prostatecad.cohort.runner import run_cases
     from prostatecad.grade.description import describe_model, exam_settings
     from prostatecad.learning.model_file import load_model
@@ -37,17 +36,7 @@ def run(inputs: PredictInputs, settings: PredictSettings, job: Job) -> dict[str,
         figures=job.figures,
         progress=job.progress,
     )
-    batch = batch_result(outcomes)
-    if not batch["done"]:
-        raise InputError("{}: {}".format(*next(iter(batch["failed"].items()))))
-    write_results(job.folder, outcomes)
-    return batch | {
-        "endpoint": model.endpoint,
-        "synthetic": model.synthetic,
-        "model": {"channels": list(model.channels), **model.validation},
-        "assumed": list(dict.fromkeys([*cohort.assumed, *(f for o in outcomes for f in o.result.get("assumed", ()))])),
-        "summary": [*batch["summary"], *describe_model(model)],
-    }
+    return predictions(outcomes, cohort, model, describe_model(model), job)
 
 
 COMMAND = Command(
