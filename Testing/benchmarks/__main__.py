@@ -1,4 +1,4 @@
-"""Each module here with a `run()` that yields (work, figure, target) rows is a topic."""
+"""Each module here with a `run()` that yields rows is a topic. It may name its own COLUMNS."""
 
 import importlib
 import os
@@ -12,6 +12,8 @@ print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_v
 for topic in sys.argv[1:] or topics:
     if topic not in topics:
         sys.exit(f"No benchmark is called {topic}. Choose from {', '.join(topics)}.")
-    print(f"\n## {topic}\n\n| Work | Measured | Target |\n|---|---|---|")
-    for row in importlib.import_module(f"benchmarks.{topic}").run():
+    module = importlib.import_module(f"benchmarks.{topic}")
+    columns = getattr(module, "COLUMNS", ("Work", "Measured", "Target"))
+    print(f"\n## {topic}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for row in module.run():
         print("| " + " | ".join(row) + " |", flush=True)

@@ -1,10 +1,16 @@
+import contextlib
+import functools
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import psutil
 from threadpoolctl import threadpool_limits
+
+PROSTATECAD = sys.executable, "-m", "prostatecad"
 
 
 def cpu_seconds(work, repeats=3):
@@ -28,12 +34,18 @@ def wall_seconds(work, repeats=3):
     return min(times)
 
 
-# A forked child starts with its parent's peak memory, so a small process stands between the two.
-_LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+def process_cost(*command):
+    """Elapsed seconds, CPU seconds and peak megabytes of a program and all the processes that it starts."""
+    start, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            top = psutil.Process(process.pid)
+            peak = max(peak, sum(one.memory_info().rss for one in (top, *top.children(recursive=True))))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.1)
+    assert process.returncode == 0, command
+    return time.perf_counter() - start, sum(os.times()[2:4]) - before, peak / 1e6
 
 
 def command_cost(*words, repeats=2):
@@ -41,8 +53,20 @@ def command_cost(*words, repeats=2):
     costs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            command = [sys.executable, "-m", "prostatecad", *map(os.fspath, words), "-o", folder]
-            start = time.perf_counter()
-            peak = int(subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command]))
-            costs.append((time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)))
+            costs.append(process_cost(*PROSTATECAD, *words, "-o", folder)[::2])
     return min(costs)
+
+
+@functools.cache
+def _host():
+    from host.driver import Host
+
+    home = tempfile.TemporaryDirectory()
+    return Host(Path(home.name)), home
+
+
+@contextlib.contextmanager
+def slicer_session():
+    """The Slicer test host, with an empty scene. A process can have only one."""
+    with tempfile.TemporaryDirectory() as folder, _host()[0].session(Path(folder)) as host:
+        yield host

@@ -10,7 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
 import pydicom
 from support import DATA
 
@@ -58,17 +57,7 @@ def cores(cohort):
 
 
 def memory(cohort):
-    peaks = []
-    for count in (20, 200):
-        command = [sys.executable, "-m", "prostatecad", *repeated(cohort, count), "--workers", "2"]
-        process, peak = psutil.Popen([*command, "-o", cohort.with_name(f"out{count}")], stdout=subprocess.DEVNULL), 0
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.02)
-        peaks.append(peak / 1e6)
+    peaks = [command_cost(*repeated(cohort, count), "--workers", "2", repeats=1)[1] for count in (20, 200)]
     yield "Run, memory of all processes at 20 and 200 cases", "{:.0f} MB, {:.0f} MB".format(*peaks), "flat"
 
 

@@ -81,8 +81,12 @@ def tuning(table):
         found = trials.scores[trials.search()]
         gap = trials.scores[trials.search(exhaustive=True)] - found
         yield f"Tuning AUC below the exhaustive grid's: {name}", f"{gap:.4f}", "0.01"
+    yield from tuning_speed(table)
 
-    features = sets["pharmacokinetic"]
+
+def tuning_speed(table):
+    y, folds = table.cancer, inner_folds(table.cancer, table.patient)
+    features = np.column_stack([table.features.named[name] for name in KINETIC])
     ours, point = cpu_seconds(lambda: Trials(features, y, folds).search())
     grid = {"C": np.exp2(LOG2_GRID), "gamma": np.exp2(LOG2_GRID)}
     peer = GridSearchCV(SVC(class_weight="balanced"), grid, scoring="roc_auc", cv=folds, refit=False)

@@ -1,7 +1,6 @@
 """ProstateDCE in the test host. From Testing/, `python -m benchmarks.dce_panel` redraws the pictures in the docs."""
 
 import contextlib
-import functools
 import os
 import tarfile
 import tempfile
@@ -12,19 +11,12 @@ import numpy as np
 from support import DATA, ROOT
 
 import prostatecad
-
-
-@functools.cache
-def _host():
-    from host.driver import Host
-
-    home = tempfile.TemporaryDirectory()
-    return Host(Path(home.name)), home
+from benchmarks._measure import slicer_session
 
 
 @contextlib.contextmanager
 def _panel():
-    with tempfile.TemporaryDirectory() as folder, _host()[0].session(Path(folder)) as host:
+    with tempfile.TemporaryDirectory() as folder, slicer_session() as host:
         yield host, host.open("ProstateDCE").panels["Maps"], Path(folder)
 
 

@@ -1,18 +1,15 @@
 """`grade train` and `grade predict` by default: accuracy, time and memory on the public and synthetic cohorts."""
 
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import picai_eval
-import psutil
 from support import DATA
 
 import prostatecad
+from benchmarks._measure import PROSTATECAD, process_cost
 from prostatecad.imaging.resample import resample
 from prostatecad.learning.metrics import Estimate, plain_auc
 from prostatecad.phantom.cohort import write_cohort
@@ -45,19 +42,8 @@ def run():
 
 def command(output, *words):
     """result.json, and the cost in words. Memory is that of all the command's processes together."""
-    start, before, peak = time.perf_counter(), psutil.Process().cpu_times(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "prostatecad", "grade", *words, "-o", output], stdout=subprocess.DEVNULL
-    )
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.1)
-    after = psutil.Process().cpu_times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    cost = f"{time.perf_counter() - start:.1f} s, {cpu:.1f} s of CPU, {peak / 1e9:.2f} GB"
+    seconds, cpu, megabytes = process_cost(*PROSTATECAD, "grade", *words, "-o", output)
+    cost = f"{seconds:.1f} s, {cpu:.1f} s of CPU, {megabytes / 1e3:.2f} GB"
     return json.loads((output / "result.json").read_text()), cost
 
 

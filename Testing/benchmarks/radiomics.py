@@ -86,7 +86,7 @@ def _pictologics_seconds(image, mask):
     return cpu_seconds(work, repeats=5)[0]
 
 
-def _maps(patient, channel):
+def maps_speed(patient, channel):
     image, mask = exam(patient, channel)
     seconds, ours = cpu_seconds(lambda: voxel_features(image, mask, threads=1))
     parameters = {**IN_PLANE, "voxelSetting": {**IN_PLANE["voxelSetting"], "voxelBatch": _BATCH}}
@@ -100,7 +100,7 @@ def _maps(patient, channel):
     yield f"{work}: values over 1e-6 from pyradiomics'", listed or "none", "only its faults"
 
 
-def _region(patient, channel, segment):
+def region_speed(patient, channel, segment):
     image, mask = exam(patient, channel, segment)
     box = image.grid.box_around(mask, 5)  # or pyradiomics would spend most of its time looking for the mask
     image, mask = image.cropped(box), mask[box]
@@ -121,7 +121,7 @@ def run():
         first, again = (_python(_FIRST_USE, NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
     yield "Compilation, then loading from the cache", f"{first:.1f} s, {again:.1f} s", "20 s"
     for case in (("0000", "t2", "lesion"), ("0002", "t2", "lesion"), ("0000", "adc", "gland"), ("0000", "t2", "gland")):
-        yield _region(*case)
+        yield region_speed(*case)
     for patient in ("0000", "0002"):
         voxels, wall, cpu, peak = _python(_ALL_558, str(_EXAMS / f"ProstateX-{patient}"))
         measured = f"{wall:.1f} s ({cpu:.1f} s of CPU), {peak:.0f} MB"
@@ -134,4 +134,4 @@ def run():
             "-",
         )
     for case in (("0000", "adc"), ("0002", "adc"), ("0000", "t2")):
-        yield from _maps(*case)
+        yield from maps_speed(*case)

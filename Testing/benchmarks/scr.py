@@ -1,10 +1,8 @@
 """`scr analyze`: speed beside the spectral package, and agreement with the experts on the public exams."""
 
 import contextlib
-import tempfile
 import time
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import spectral
@@ -12,8 +10,7 @@ from scipy import ndimage
 from scr_support import CANCERS, centre_of, public_cube, public_files, words_for
 from support import DATA
 
-from benchmarks._measure import command_cost, cpu_seconds
-from benchmarks.dce_panel import _host
+from benchmarks._measure import command_cost, cpu_seconds, slicer_session
 from prostatecad.cli.scr_inputs import read_exam, read_tumour
 from prostatecad.errors import InputError
 from prostatecad.imaging.masks import dice
@@ -127,7 +124,7 @@ def ktrans_alone():
 
 def panel_speed():
     """From the user's action to the updated scene, without rendering."""
-    with tempfile.TemporaryDirectory() as home, _host()[0].session(Path(home)) as host:
+    with slicer_session() as host:
         from prostatecad import read_volume
         from ProstateCADLib.Geometry import worldOfLps
         from ProstateCADLib.Volumes import addVolume
