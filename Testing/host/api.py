@@ -3,9 +3,10 @@
 import functools
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 
-CLASSES = json.loads(Path(__file__).with_name("slicer-widget-api.json").read_text())["classes"]
+from support import WIDGET_API
+
+CLASSES = json.loads(WIDGET_API.read_text())["classes"]
 
 
 @dataclass
