@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from prostatecad.cohort.case import Case, LesionRow
-from prostatecad.cohort.roles import LESIONS_FILE, column_of, impersonal
+from prostatecad.cohort.roles import column_of, impersonal
 from prostatecad.errors import InputError
 from prostatecad.imaging import read, read_masks, zones
 from prostatecad.imaging.diffusion import HIGH_B, Diffusion, diffusion_images, read_dwi
