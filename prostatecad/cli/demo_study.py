@@ -1,5 +1,6 @@
 """The demo: the commands that a researcher would type, on a synthetic study, and one page about what they gave."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -137,6 +138,7 @@ def run_demo(patients: int, settings: Settings, job: Job) -> dict[str, Any]:
         )
         if failed := result.get("failed"):
             raise InputError(f"`{step.typed}` failed: {next(iter(failed.values()))}")
+        shutil.rmtree(request.output / "cases", ignore_errors=True)  # 400 MB that only a rerun would use
         outputs[step] = request.output, result
         done += step.seconds
 
