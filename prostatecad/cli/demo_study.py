@@ -69,7 +69,8 @@ def _chapters(patients: int) -> list[_Chapter]:
         ),
         _Chapter(
             "SCR nomogram",
-            "A tumour's signal-to-clutter ratio, volume and shape give the probability of significant cancer.",
+            "A tumour's signal-to-clutter ratio, volume and shape give the probability of significant cancer. "
+            "With one row per patient, a study this small is rarely enough to tell that from chance.",
             _method(
                 "scr",
                 "",
