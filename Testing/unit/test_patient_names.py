@@ -54,3 +54,15 @@ def test_personal_columns_are_left_in_the_clinical_sheet(tmp_path, title):
     rows = f"{title};Patient ID;Scanner name\nDoe;7;Skyra\nDoe;8;Trio\nRoe;9;Trio\n"
     (tmp_path / "sheet.csv").write_text(rows, encoding="utf-8")
     assert read_clinical(tmp_path / "sheet.csv", "highest", None, None).cells["7"] == {"Scanner name": "Skyra"}
+
+
+def test_one_exams_tables_do_not_name_segments_after_the_patient(cli, tmp_path):
+    exam = synthetic_exam(0, SyntheticSettings(sequences=("dce", "t2"), frames=16))
+    for role, volume in {**exam.images, "gland": exam.masks["gland"]}.items():
+        write_volume(volume, tmp_path / f"Zebulon_19510317_{role}.nii")
+    dce, t2, gland = (tmp_path / f"Zebulon_19510317_{role}.nii" for role in ("dce", "t2", "gland"))
+    maps, _ = cli("dce", "maps", dce, "--gland", gland, "--segments", gland, "--no-figures", output="maps")
+    features, _ = cli("radiomics", "region", t2, gland, "--features", "firstorder", output="features")
+    for table in (maps / "segments.csv", maps / "curves.csv", features / "features.csv"):
+        assert "*_*_gland" in table.read_text()
+    assert not any(b"Zebulon" in path.read_bytes() for folder in (maps, features) for path in folder.iterdir())

@@ -1,9 +1,10 @@
 """Reading the files of a DCE exam."""
 
+from prostatecad.cohort.segment_names import read_impersonal_segments
 from prostatecad.dce.exam import DceExam
 from prostatecad.dce.settings import DceInputs, DceSettings
 from prostatecad.imaging.read import read_all, read_image, read_series
-from prostatecad.imaging.read_masks import read_mask, read_segments
+from prostatecad.imaging.read_masks import read_mask
 
 
 def read_exam(inputs: DceInputs, settings: DceSettings) -> DceExam:
@@ -16,7 +17,7 @@ def read_exam(inputs: DceInputs, settings: DceSettings) -> DceExam:
     return DceExam(
         series,
         gland=read_mask(inputs.gland, "gland", series.grid) if inputs.gland else None,
-        segments=tuple(segment for path in inputs.segments for segment in read_segments(path, series.grid)),
+        segments=tuple(segment for path in inputs.segments for segment in read_impersonal_segments(path, series.grid)),
         vfa=tuple(volume for path in inputs.vfa for volume in read_all(path)),
         b1=read_image(inputs.b1) if inputs.b1 else None,
         pd=read_image(inputs.pd) if inputs.pd else None,

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from prostatecad.cohort.case import Case, LesionRow
 from prostatecad.cohort.roles import column_of, impersonal
+from prostatecad.cohort.segment_names import is_label_map
 from prostatecad.errors import InputError
 from prostatecad.imaging import read, read_masks, zones
 from prostatecad.imaging.diffusion import HIGH_B, Diffusion, diffusion_images, read_dwi
@@ -101,14 +102,8 @@ def _segments(case: Case, role: str, reference: Grid | None) -> Iterator[tuple[S
     """Each segment, and whether it is a value of a label map."""
     for index, path in enumerate(case.paths(role)):
         for segment in read_masks.read_segments(path, reference):
-            plain = _is_label_map(path, segment)
+            plain = is_label_map(path, segment)
             yield _renamed(segment, path, column_of(role, index), case) if plain else segment, plain
-
-
-def _is_label_map(path: Path, segment: Segment) -> bool:
-    """Segments of a label map are named after their file."""
-    stem = image_stem(split_selector(path)[0])
-    return segment.name in (stem, f"{stem} {segment.label}") and ".seg." not in path.name
 
 
 def _renamed(segment: Segment, path: Path, column: str, case: Case) -> Segment:

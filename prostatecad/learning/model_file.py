@@ -104,7 +104,7 @@ def load_model(path: Path, method: str | None = None, *, arrays: bool = True) ->
             with archive.open(_HEADER) as member:
                 header = json.loads(member.read(MAX_HEADER_BYTES), object_hook=parts)
             _check_header(header, path.name, method)
-            if "checksum" in header and header.pop("checksum") != _checksum(header, archive):
+            if header.pop("checksum") != _checksum(header, archive):
                 raise InputError(f"{path.name} is damaged, or was edited after training. Copy it again, or retrain.")
             header["arrays"] = parts({name: _array(archive, name) for name in header["arrays"] if arrays})
             return ModelFile(**{item.name: header[item.name] for item in dataclasses.fields(ModelFile)})

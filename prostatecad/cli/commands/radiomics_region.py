@@ -9,14 +9,14 @@ from prostatecad.radiomics.settings import RadiomicsInputs, RegionSettings
 
 def run(inputs: RadiomicsInputs, settings: RegionSettings, job: Job) -> dict[str, Any]:
     from prostatecad.cli.radiomics_inputs import read_request
-    from prostatecad.imaging.read_masks import read_segments
+    from prostatecad.cohort.segment_names import read_impersonal_segments
     from prostatecad.radiomics.catalogue import definitions
     from prostatecad.radiomics.region import region_features
     from prostatecad.tables import write_csv
 
     job.progress(0.0, "Reading the image")
     request = read_request(inputs, settings)
-    segments = read_segments(request.mask, request.image.grid)
+    segments = read_impersonal_segments(request.mask, request.image.grid)
     if not any(segment.mask.array.any() for segment in segments):
         raise InputError(f"The mask {inputs.mask.name} is empty.")
     rows, records, failed, notes = [], [], [], []
