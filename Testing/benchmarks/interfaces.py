@@ -41,6 +41,8 @@ FEATURES = (
         ("ProstateSCR", "Analyze"),
         ("t2", "adc", "hbv", "gland"),
     ),
+    Feature("pet suv {pet_dicom}"),
+    Feature("pet register {pet_dicom} --mri {t2} --gland {gland}"),
     Feature("radiomics region {t2} {gland} --bin-count 32"),
     Feature("radiomics maps {adc} {gland} --bin-count 32"),
     Feature("export dicom {ktrans} {gland} --source {dicom}"),
@@ -69,8 +71,9 @@ def write_exam(folder, times):
         files[role] = folder / f"{role}.nii"
         write_volume(copy.with_array(copy.array.astype(volume.array.dtype)), files[role], sidecar=True)
     write_series(read_volume(files["t2"]), folder / "dicom", "P1", 1)
+    write_series(read_volume(files["pet"]), folder / "pet", "P1", 2, Units="GML", CorrectedImage=["DECY", "ATTN"])
     write_csv(folder / "cohort.csv", [{"patient": "P1", **{role: path.name for role, path in files.items()}}])
-    return files | {"cohort": folder / "cohort.csv", "dicom": folder / "dicom"}
+    return files | {"cohort": folder / "cohort.csv", "dicom": folder / "dicom", "pet_dicom": folder / "pet"}
 
 
 def seconds(value):
@@ -131,6 +134,17 @@ def trainings(folder):
         yield "`nomogram`", f"{rows:,} rows", in_python(words), *outside_slicer(words, folder / "n"), *in_slicer(words)
 
 
+def cohorts(folder):
+    for patients in (12, 120):
+        exports, study = folder / f"exports{patients}", folder / f"scan{patients}"
+        write_cohort(exports, SyntheticSettings(patients=patients, sequences=("t2", "adc"), format="dicom"))
+        for verb, *rest in (("scan", exports), ("check", study), ("run", study, "scr")):
+            words = ["cohort", verb, *map(str, rest)]
+            command = outside_slicer(words, folder / f"{verb}{patients}")
+            others = (in_python(words), *in_slicer(words)) if verb != "run" or patients == 12 else ("",) * 4
+            yield f"`cohort {verb}`", f"{patients} patients", others[0], *command, *others[1:]
+
+
 def exams(folder):
     models = {f"{method}_model": folder / method / "model.pcad" for method in TRAININGS}
     sizes = {name: write_exam(folder / name, times) | models for name, times in (("usual", 1), ("10x", 10))}
@@ -143,5 +157,6 @@ def exams(folder):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
+        yield from cohorts(Path(folder))
         yield from trainings(Path(folder))
         yield from exams(Path(folder))
