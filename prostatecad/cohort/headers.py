@@ -207,7 +207,7 @@ class DicomCatalogue:
             )
         series = self._series[key]
         series.b_values |= {piece.b_value} if piece.b_value is not None else set()
-        series.echo_times_ms |= {echo} if (echo := piece.number("EffectiveEchoTime", "EchoTime")) else set()
+        series.echo_times_ms |= {echo} if (echo := piece.echo_ms) else set()
         return series
 
 

@@ -131,7 +131,7 @@ def acquisition_of(stack: Stack) -> Acquisition:
         description=first.text("SeriesDescription"),
         times_s=stack.times_s,
         b_values=per_frame([piece.b_value for piece in firsts]),
-        echo_times_ms=per_frame([_echo_ms(piece) for piece in firsts]),
+        echo_times_ms=per_frame([piece.echo_ms for piece in firsts]),
         tr_ms=first.number("RepetitionTime") or None,
         flip_angle_deg=first.number("FlipAngle") or None,
         field_strength_t=first.number("MagneticFieldStrength") or None,
@@ -149,10 +149,6 @@ def _coded_unit(piece: Slice) -> str:
     return next((unit for unit, known in UNITS.items() if known.value == code), code)
 
 
-def _echo_ms(piece: Slice) -> float | None:
-    return piece.number("EffectiveEchoTime", "EchoTime")
-
-
 def _frame_key(piece: Slice, time: float) -> tuple[float, ...]:
     counters = (
         "TemporalPositionIndex",
@@ -163,7 +159,7 @@ def _frame_key(piece: Slice, time: float) -> tuple[float, ...]:
     )
     return (
         piece.b_value or 0,
-        round(_echo_ms(piece) or 0),
+        round(piece.echo_ms or 0),
         time,
         *(piece.number(key) or 0 for key in counters),
         piece.frame,

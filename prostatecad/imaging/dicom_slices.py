@@ -102,6 +102,10 @@ class Slice:
         return "magnitude"
 
     @functools.cached_property
+    def echo_ms(self) -> float | None:
+        return self.number("EffectiveEchoTime", "EchoTime")
+
+    @functools.cached_property
     def b_value(self) -> float | None:
         """From the standard element, or where Siemens, GE and Philips keep it."""
         maker = (self.text("Manufacturer") or "").upper()

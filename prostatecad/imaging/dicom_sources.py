@@ -48,7 +48,7 @@ def _groups(path: Path) -> list[list[Slice]]:
 
 def _is_dynamic(group: list[Slice]) -> bool:
     here = [piece for piece in group if abs(piece.position - group[0].position).max() < 0.1]
-    contrasts = {(piece.b_value or 0, round(piece.number("EffectiveEchoTime", "EchoTime") or 0)) for piece in here}
+    contrasts = {(piece.b_value or 0, round(piece.echo_ms or 0)) for piece in here}
     return len(here) >= _DYNAMIC_FRAMES and len(contrasts) == 1
 
 
