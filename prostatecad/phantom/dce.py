@@ -60,6 +60,21 @@ def dce_signal(
     return np.asarray(m0)[..., None] * spgr_signal(1 / r1_per_ms, tr_ms, flip_angle_deg)
 
 
+def dce_acquisition(
+    times_s: np.ndarray, tr_ms: float, flip_angle_deg: float, modality: str | None = None
+) -> Acquisition:
+    """The header of a series made by `dce_signal`, whose relaxivity is this agent's at this field."""
+    return Acquisition(
+        modality=modality,
+        description="synthetic dce",
+        times_s=tuple(times_s.tolist()),
+        tr_ms=tr_ms,
+        flip_angle_deg=flip_angle_deg,
+        field_strength_t=3.0,
+        contrast_agent=constants.USUAL_AGENT,
+    )
+
+
 def with_rician_noise(signal: np.ndarray, sd: float, random: np.random.Generator) -> np.ndarray:
     real, imaginary = sd * random.standard_normal((2, *signal.shape), dtype=np.float32)
     return np.hypot(signal.astype(np.float32) + real, imaginary)
@@ -97,15 +112,7 @@ def dce_phantom(
     columns = {name: np.array([getattr(tissue, name) for tissue in TISSUES.values()]) for name in vars(TISSUES["fat"])}
     aif = parker_aif(times[-1], HAEMATOCRIT).shifted(bolus_s)
     curves = dce_signal(times, aif, **columns, tr_ms=tr_ms, flip_angle_deg=flip_angle_deg).astype(np.float32)
-    facts = Acquisition(
-        modality="MR",
-        description="synthetic dce",
-        times_s=tuple(times.tolist()),
-        tr_ms=tr_ms,
-        flip_angle_deg=flip_angle_deg,
-        field_strength_t=3.0,
-        contrast_agent=constants.USUAL_AGENT,
-    )
+    facts = dce_acquisition(times, tr_ms, flip_angle_deg, modality="MR")
     masks = {name: Volume(labels == label, grid) for label, name in enumerate(TISSUES)}
     return DcePhantom(
         Volume(with_rician_noise(curves.T[:, labels], noise_sd, np.random.default_rng(seed)), grid, "", facts),

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from prostatecad.dce import constants
 from prostatecad.dce.aif import Aif, parker_aif
-from prostatecad.imaging.volume import Acquisition, Grid, Volume
+from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.learning.metrics import plain_auc
-from prostatecad.phantom.dce import HAEMATOCRIT, PROSTATE_T1_MS, TISSUES, dce_signal, with_rician_noise
+from prostatecad.phantom.dce import HAEMATOCRIT, PROSTATE_T1_MS, TISSUES, dce_acquisition, dce_signal, with_rician_noise
 
 TABLE_2 = {
     False: ((0.053, 0.03), (0.187, 0.08), (0.022, 0.02)),
@@ -78,13 +77,6 @@ def tiled_exam(
         labels[:, -7:-1, 2:8] = len(cancer) + 1
     signal = with_rician_noise(np.vstack([curves, *others]).T[:, labels], 12.0, random)
     grid = Grid(labels.shape, (0.94, 0.94, 4.0))
-    facts = Acquisition(
-        description="synthetic dce",
-        times_s=tuple(times.tolist()),
-        tr_ms=_TR_MS,
-        flip_angle_deg=_FLIP_DEG,
-        field_strength_t=3.0,
-        contrast_agent=constants.USUAL_AGENT,
-    )
+    facts = dce_acquisition(times, _TR_MS, _FLIP_DEG)
     gland, tumour = labels < len(cancer), np.isin(labels, np.flatnonzero(cancer))
     return TiledExam(Volume(signal, grid, "", facts), Volume(gland, grid), Volume(tumour, grid), parameters, cancer)
