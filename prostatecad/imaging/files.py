@@ -83,17 +83,18 @@ def write_itk(image: sitk.Image, path: Path, *, compress: bool = True) -> None:
         sitk.WriteImage(image, str(path), useCompression=compress)
         if ".nii" not in path.suffixes[-2:]:
             sitk.ReadImage(str(path))
-            return
-        size = _NIFTI_HEADER_BYTES + sitk.GetArrayViewFromImage(image).nbytes
-        # A gzip file ends with the size of its content.
-        if (
-            path.read_bytes()[-4:] != (size % 2**32).to_bytes(4, "little")
-            if path.suffix == ".gz"
-            else path.stat().st_size != size
-        ):
+        elif not _has_size(path, _NIFTI_HEADER_BYTES + sitk.GetArrayViewFromImage(image).nbytes):
             raise RuntimeError("The file was cut short.")
     except RuntimeError as error:
         raise OSError(None, "could not be written. Is the disk full, or the folder read-only?", str(path)) from error
+
+
+def _has_size(path: Path, size: int) -> bool:
+    if path.suffix != ".gz":
+        return path.stat().st_size == size
+    with path.open("rb") as file:  # a gzip file ends with the size of its content
+        file.seek(max(path.stat().st_size - 4, 0))
+        return file.read() == (size % 2**32).to_bytes(4, "little")
 
 
 def _voxels(path: Path) -> np.ndarray:
