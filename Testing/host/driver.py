@@ -189,6 +189,10 @@ class Host:
         box.activated.emit(index)
         self.settle()
 
+    def chooseModel(self, panel, path):
+        panel.form["model"].edit.text = str(path)
+        self.settle()
+
     def type(self, widget, text):
         """Replace the text of a line edit, path edit, spin box or slider."""
         edit = self._reach(widget, QtWidgets.QLineEdit)

@@ -53,15 +53,10 @@ def panel(host):
     return host.open("ProstateDCE").panels["Classifier"]
 
 
-def chooseModel(host, panel, path):
-    panel.form["model"].edit.text = str(path)
-    host.settle()
-
-
 def test_a_model_gives_the_command_lines_map_segments_and_targets(host, panel, trained, tmp_path):
     model, expected = trained
     moveUnder(*map(proxyOf, loadExam(host)))
-    chooseModel(host, panel, model)
+    host.chooseModel(panel, model)
     assert "synthetic data" in panel.description.text and panel.form["zones"].visible and not panel.form["adc"].visible
     assert host.apply(panel) == "Done." and not host.dialogs  # nothing needs installing
 
@@ -111,9 +106,9 @@ def test_targets_are_also_placed_on_a_t2_taken_before_the_gland_moved(host, pane
 def test_what_is_wrong_is_said(host, panel, trained, tmp_path):
     assert "Choose: Model" in panel.runBar.message.text
     (tmp_path / "broken.pcad").write_text("no model")
-    chooseModel(host, panel, tmp_path / "broken.pcad")
+    host.chooseModel(panel, tmp_path / "broken.pcad")
     assert "damaged" in panel.runBar.message.text and not panel.runBar.applyButton.enabled
-    chooseModel(host, panel, trained[0])
+    host.chooseModel(panel, trained[0])
     assert panel.runBar.message.text == "Choose: DCE series."
     loadExam(host, frames=20)
     host.click(panel.runBar.copyButton)

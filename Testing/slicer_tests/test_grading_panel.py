@@ -31,11 +31,6 @@ def panel(host):
     return host.open("ProstateRisk").panels["Detect and grade"]
 
 
-def choose(host, panel, path):
-    panel.form["model"].edit.text = str(path)
-    host.settle()
-
-
 def load(host, *roles):
     exam = synthetic_exam(0, SYNTHETIC)
     zones, dwi = exam.masks["zones"], exam.images["dwi"]
@@ -58,7 +53,7 @@ def test_the_tab_shows_what_a_headless_run_writes(host, panel, model, tmp_path):
     targets = json.loads((expected / "result.json").read_text())["targets"]
 
     moveUnder(*load(host, "t2", "hbv", "ktrans"))
-    choose(host, panel, model)
+    host.chooseModel(panel, model)
     assert "synthetic data" in panel.description.text and not panel.form["kep"].visible
     assert [node.GetName() for node in panel.form["dwi"].value] == ["dwi_b50", "dwi_b400", "dwi_b800"]
     assert host.apply(panel) == "Done."
@@ -83,7 +78,7 @@ def test_the_tab_shows_what_a_headless_run_writes(host, panel, model, tmp_path):
 
 def test_what_is_missing_is_named(host, panel, model):
     assert "Choose: Model" in panel.runBar.message.text
-    choose(host, panel, model)
+    host.chooseModel(panel, model)
     load(host, "t2")
     assert panel.runBar.message.text == "Choose: Ktrans or DCE series." and not panel.runBar.applyButton.enabled
     with pytest.raises(prostatecad.InputError, match="Give the images"):
