@@ -1,19 +1,23 @@
-"""From the cases of a cohort to the exams that a method takes."""
+"""From the cases of a cohort to the exams that a method takes.
+
+The process that hands out the cases reads no image, so it does not wait for the imaging libraries.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prostatecad.cohort.case import Case
-from prostatecad.exam.automatic import mask_figures
-from prostatecad.exam.model import Exam
 from prostatecad.job import Job
 from prostatecad.learning.model_file import ModelFile, load_model
-from prostatecad.learning.recognition import image_digest
 from prostatecad.method import Method
 from prostatecad.results import Result
 from prostatecad.settings import Settings
 from prostatecad.tables.sheet import Sheet
+
+if TYPE_CHECKING:
+    from prostatecad.exam.model import Exam
 
 IMAGE_DIGESTS = "image_digests"
 _RECOGNISED_ROLES = ("t2", "adc", "dwi", "hbv", "ktrans", "pet", "dce")
@@ -27,8 +31,11 @@ def with_clinical_values(method: Method, cases: Sequence[Case], sheet: Sheet, mo
     return [dataclasses.replace(case, values=values) for case, values in zip(cases, rows, strict=True)]
 
 
-def with_exam_notes(result: Result, exam: Exam) -> Result:
+def with_exam_notes(result: Result, exam: "Exam") -> Result:
     """The result, with what was assumed, put right or doubted when its exam was read."""
+    from prostatecad.exam.automatic import mask_figures
+    from prostatecad.learning.recognition import image_digest
+
     figures = dict(result.figures)
     for key, value in mask_figures(exam).items():
         figures.setdefault(key, value)  # a job that segments the exam itself has said so already
@@ -45,7 +52,7 @@ def with_exam_notes(result: Result, exam: Exam) -> Result:
 def measure_case(
     case: Case, settings: Settings, job: Job, *, measure: Callable[..., Result], any_region: bool = False
 ) -> Result:
-    from prostatecad.cohort.images import read_case  # only the case's own process needs the readers
+    from prostatecad.cohort.images import read_case
 
     exam = read_case(case, any_region=any_region)
     return with_exam_notes(measure(exam, settings, job), exam)

@@ -44,7 +44,7 @@ def predict_exam(exam: Exam, file: ModelFile, settings: PredictSettings, job: Jo
         write_volume(stack[name], job.folder / f"channel_{name}.nii.gz")
     if job.figures:
         from prostatecad.grade.pictures import findings_figure  # matplotlib is slow to import
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
 
         calls, note = [target["grade"] for target in targets], " ".join(cautions_of(file))
         draw = partial(findings_figure, stack, found, calls, note, painted=detects)

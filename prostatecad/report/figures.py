@@ -1,10 +1,8 @@
-"""The statistics figures: ROC, calibration and decision curves. Draw and save them through `save_figure`."""
+"""The statistics figures: ROC, calibration and decision curves. Draw and save them through `style.save_figure`."""
 
 import itertools
 import textwrap
-import warnings
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,25 +12,11 @@ from prostatecad.learning.curves import THRESHOLDS, Calibration, roc
 from prostatecad.learning.detection import Froc
 from prostatecad.learning.held_out import HeldOut
 from prostatecad.learning.metrics import Estimate, auc
-from prostatecad.report.style import BLUE, COLOURS, GREY, YELLOW, new_figure, styled
+from prostatecad.report.style import BLUE, COLOURS, GREY, YELLOW, new_figure
 
-_PRINT_DPI = 300
 _FIRST: dict[str, Any] = {"linewidth": 2, "zorder": 3}
 _OTHER: dict[str, Any] = {"linewidth": 1}
 _LINES = [(colour, dash) for dash in ("-", "--", ":") for colour in COLOURS if colour not in (YELLOW, GREY)]
-
-
-def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> Path:
-    """Write STEM.png and STEM.svg in the shared style, and return the last. Line art is saved at 300 dpi."""
-    png, vector = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
-    with styled(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-        figure = draw()
-        figure.savefig(png, dpi=_PRINT_DPI if svg else None)
-        if svg:
-            figure.set_layout_engine("none")
-            figure.savefig(vector, metadata={"Date": None})
-    return vector if svg else png
 
 
 def roc_figure(models: Mapping[str, HeldOut], first_auc: Estimate | None = None) -> Figure:

@@ -84,7 +84,7 @@ class Report:
     def figure(self, name: str, draw: Callable[[], Any], caption: str, *, raster: bool = False) -> None:
         """`draw()` returns a matplotlib Figure, which is saved as NAME.svg and NAME.png; with `raster`, PNG only."""
         if self.figures:
-            from prostatecad.report.figures import save_figure
+            from prostatecad.report.style import save_figure
 
             drawn = save_figure(draw, self.folder / name, svg=not raster)
             self.image(drawn, caption)

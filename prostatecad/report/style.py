@@ -1,5 +1,8 @@
 """The look that all figures share. Colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
+import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -17,6 +20,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = COLOURS = (
     "#777777",
 )
 
+_PRINT_DPI = 300
 _RULES: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -38,3 +42,16 @@ def styled() -> Any:
 
 def new_figure(width_in: float, height_in: float) -> Figure:
     return Figure((width_in, height_in), layout="constrained")
+
+
+def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> Path:
+    """Write STEM.png and STEM.svg in the shared style, and return the last. Line art is saved at 300 dpi."""
+    png, vector = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+        figure = draw()
+        figure.savefig(png, dpi=_PRINT_DPI if svg else None)
+        if svg:
+            figure.set_layout_engine("none")
+            figure.savefig(vector, metadata={"Date": None})
+    return vector if svg else png

@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from prostatecad.imaging.resample import resample
 from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.learning.chance import NO_CALL, NOT_ABOVE_CHANCE
-from prostatecad.report.figures import save_figure
 from prostatecad.report.slices import mark_slice, slice_place
-from prostatecad.report.style import new_figure
+from prostatecad.report.style import new_figure, save_figure
 from prostatecad.risk.settings import RISK_COLOURS
 
 _SHOWN = 2

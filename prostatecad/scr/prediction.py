@@ -95,7 +95,7 @@ def _scored(measured: Result, figures: Row, exam: Exam, model: ModelFile, job: J
         cautions.insert(0, no_call_caution("the equation"))
     if job.figures:
         from prostatecad.nomogram.picture import nomogram_figure  # matplotlib is slow to import
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
 
         endpoint = f"{model.endpoint}, synthetic model" if model.synthetic else model.endpoint
         save_figure(lambda: nomogram_figure(equation, endpoint, row, above_chance=makes_calls), job.folder / "nomogram")

@@ -43,7 +43,7 @@ def segment_exam(given: Exam, settings: SegmentSettings, job: Job) -> Result:
     job.progress(0.8, "Writing the masks")
     write_gland_and_zones(gland, zones, exam.automatic, job.folder)
     if job.figures:
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
         from prostatecad.workflows.segment_picture import zones_figure
 
         save_figure(lambda: zones_figure(t2, gland, zones), job.folder / "overview", svg=False)

@@ -21,7 +21,7 @@ def predict_exam(exam: Exam, file: ModelFile, settings: PredictSettings, job: Jo
     write_volume(found.status, job.folder / STATUS_FILE)
     if job.figures:
         from prostatecad.dce.classifier.pictures import probability_figure  # a plain Slicer has no matplotlib
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
 
         series, title = exam.require("dce"), map_title(file)
         save_figure(lambda: probability_figure(found, series, title), job.folder / "overview", svg=False)

@@ -48,7 +48,7 @@ def register_slides(inputs: SlideInputs, settings: Settings, job: Job) -> Result
         result.summary.append(f"On the DCE series the Dice is {step['dice']:.3f}.{checked}")
     if job.figures:
         from prostatecad.dce.classifier.pictures import slides_figure  # a plain Slicer has no matplotlib
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
 
         save_figure(lambda: slides_figure(mapped), job.folder / "overview", svg=False)
     return with_exam_notes(result, exam)

@@ -85,7 +85,7 @@ def measure_exam(exam: Exam, plan: Plan, job: Job) -> Result:
     if on_outlines:
         np.savez(job.folder / OUTLINES_FILE, **on_outlines)
     if job.figures:
-        from prostatecad.report.figures import save_figure
+        from prostatecad.report.style import save_figure
         from prostatecad.workflows.radiomics.picture import regions_figure
 
         measured = [name for name in images if any(name in record["features"] for record in records)]
