@@ -255,3 +255,33 @@ def test_patients_match_as_text_and_never_ambiguously():
     known = ["P1", "007", "ab", "AB", "08", "8", "09"]
     found = clinical.match_patients([" p1", "7", "Ab", "AB", "008", "09", "9", "other"], known)
     assert found == {" p1": "P1", "7": "007", "AB": "AB", "09": "09"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "row"),
+    [
+        (("61", "74", "999", "58"), 4),
+        (("3", "99", "5", "4"), 3),
+        (("5,8", "-99", "12", "7"), 3),
+        (("-1.2", "0.4", "-999.0", "1.1"), 4),
+        ((*map(str, range(30, 42)), "-1"), 14),
+    ],
+)
+def test_a_code_for_a_missing_value_is_not_taken_for_a_measurement(column, cells, row):
+    with pytest.raises(InputError, match=f"Row {row}, column x: .* may stand for a missing one"):
+        numbers(column("x", *cells), "x")
+
+
+@pytest.mark.parametrize(
+    ("cells", "last"),
+    [
+        (("61", "74", "99"), 99),
+        (("120", "640", "999"), 999),
+        (("5.8", "12", "~999"), 999),
+        (("5.8", "12", "999 ng/ml"), 999),
+        (("0", "1", "-1"), -1),
+        (("-40", "25", "-99"), -99),
+    ],
+)
+def test_such_a_number_among_its_like_is_a_value(column, cells, last):
+    assert numbers(column("x", *cells), "x")[-1] == last
