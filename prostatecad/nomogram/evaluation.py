@@ -19,13 +19,16 @@ from prostatecad.learning.labelled import Labelled, Tested
 from prostatecad.learning.model_file import ModelFile
 from prostatecad.learning.model_table import read_outcome, read_patients
 from prostatecad.nomogram.model import needed_columns, read_rows
-from prostatecad.tables.sheet import Sheet, has_role, name_key, read_sheet
+from prostatecad.nomogram.sheet import read_model_sheet
+from prostatecad.tables.sheet import Sheet, has_role, name_key
 
 
 def score_table(run: TrainingRun, model: ModelFile, settings: Any) -> dict[str, Tested]:
     """Each row that has the outcome and every predictor. The columns are read as the training's were."""
     equation = Equation.from_model(model)
-    sheet = _with_titles(read_sheet(cohort_file(run.inputs.cohort), needed_columns(model)), needed_columns(model))
+    outcome = settings.outcome or model.preprocessing.get("outcome") or "grade"
+    sheet = read_model_sheet(cohort_file(run.inputs.cohort), [*needed_columns(model), outcome])
+    sheet = _with_titles(sheet, needed_columns(model))
     labels = _labels(sheet, model, settings)
     read = read_rows(sheet, model)
     y, time = np.array(labels, float), None

@@ -16,8 +16,9 @@ from prostatecad.learning.model_file import ModelFile, load_model
 from prostatecad.learning.score_equation import SCORE
 from prostatecad.nomogram.model import describe_model, needed_columns, read_rows
 from prostatecad.nomogram.settings import PredictionInputs, PredictionSettings
+from prostatecad.nomogram.sheet import read_model_sheet
 from prostatecad.results import Result
-from prostatecad.tables.sheet import Sheet, read_sheet
+from prostatecad.tables.sheet import Sheet
 from prostatecad.tables.write import write_csv
 
 
@@ -32,7 +33,7 @@ def predict_rows(inputs: PredictionInputs, settings: PredictionSettings, job: Jo
         figures = {"horizon": equation.horizon, "time_unit": equation.time_unit}
     else:
         settings.refuse_changed("horizon", because="to a logistic model")
-    sheet = read_sheet(inputs.table, needed_columns(model))
+    sheet = read_model_sheet(inputs.table, needed_columns(model))
     read = read_rows(sheet, model)
     reasons = {number: ", ".join(why) for number, why in zip(sheet.row_numbers, read.reasons, strict=True) if why}
     if len(reasons) == len(sheet.rows):

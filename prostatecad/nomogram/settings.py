@@ -48,6 +48,7 @@ class NomogramSettings(LogisticSettings):
     horizon: str | None = option(
         None, metavar="TIME", help="when to give the risk, in the unit of --time or as in 5y (default: by follow-up)"
     )
+    ignore_follow_up: bool = option(False, help="model a recurrence as yes or no, however briefly men were followed")
     patient_column: str | None = option(None, metavar="COL", help="column of patient IDs (default: found by its name)")
     endpoint: EndpointName | None = option(
         None, help="what counts as positive if the outcome is a grade (default: isup3)"
@@ -76,7 +77,7 @@ class NomogramSettings(LogisticSettings):
         if not self.time:
             self.refuse_changed("time_unit", "horizon", because="without --time")
             return
-        self.refuse_changed("threshold", "permutations", "bootstrap", because="with --time")
+        self.refuse_changed("threshold", "permutations", "bootstrap", "ignore_follow_up", because="with --time")
         if len(self.time) > 3:
             raise InputError(f"--time names {len(self.time)} columns. Name one of times, or two or three of dates.")
         if self.validation == "leave-one-out":

@@ -1,6 +1,5 @@
 """From a sheet to the rows that a nomogram is fitted to."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +15,11 @@ from prostatecad.learning.model_table import ModelTable, categories, model_table
 from prostatecad.learning.radiomic_score import Features
 from prostatecad.learning.score_equation import SCORE
 from prostatecad.nomogram.features import RADIOMICS, fragile_features, is_pattern, matching_columns
+from prostatecad.nomogram.late_outcomes import refuse_short_follow_up
 from prostatecad.nomogram.settings import NomogramSettings
 from prostatecad.tables.sheet import Sheet, title_words
 
 _SAME_AS_TIME = 0.98  # a rank correlation with the follow-up that no honest predictor has
-_LATER_EVENT = re.compile(r"\bbcr\b|recurr|relapse|progress|death|\bdied\b|re[cz]idiv")  # in an outcome's title
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ def read_table(sheet: Sheet, settings: NomogramSettings, robust: Path | None) ->
         raise InputError(f"{twice[0]} is named twice among the outcome and the predictors. Name it once.")
 
     labels, endpoint = _outcome(sheet, settings)
+    refuse_short_follow_up(sheet, labels, settings)
     needed: dict[str, list[bool]] = {}
     follow_up = FollowUp([], "")
     if settings.time:
@@ -73,13 +73,6 @@ def read_table(sheet: Sheet, settings: NomogramSettings, robust: Path | None) ->
             raise InputError(f"{predictor.name} seems to restate the follow-up. Leave it out, or name it with --keep.")
     features = _features(sheet, columns, used, settings) if columns else None
     return NomogramTable(endpoint, rows, time, follow_up.unit, features, ignored)
-
-
-def follow_up_cautions(settings: NomogramSettings) -> list[str]:
-    """A sentence if an outcome that takes years to show is modelled as yes or no; otherwise nothing."""
-    if settings.time or not _LATER_EVENT.search(title_words(settings.outcome)):
-        return []
-    return [f"Everyone without {settings.outcome} counts as free of it, however short the follow-up. See --time."]
 
 
 def _check_combination(

@@ -22,14 +22,15 @@ from prostatecad.learning.study import LogisticStudy, study_logistic
 from prostatecad.method import Trained
 from prostatecad.nomogram import cox_report, report
 from prostatecad.nomogram.cox_study import CoxStudy, study_cox
+from prostatecad.nomogram.late_outcomes import follow_up_cautions
 from prostatecad.nomogram.score_report import ScoreReport
 from prostatecad.nomogram.settings import NomogramSettings
-from prostatecad.nomogram.table import NomogramTable, follow_up_cautions, read_table
+from prostatecad.nomogram.sheet import read_model_sheet
+from prostatecad.nomogram.table import NomogramTable, read_table
 from prostatecad.progress import Progress, span
 from prostatecad.report.page import Report
 from prostatecad.results import Result
 from prostatecad.tables.numbers import parse_number
-from prostatecad.tables.sheet import read_sheet
 from prostatecad.tables.write import write_columns
 
 # The settings by which the outcome and the site were read. The model keeps them, so that other sheets are read alike.
@@ -39,7 +40,7 @@ _READING = ("outcome", "endpoint", "positive", "time", "time_unit", "site", "pat
 def train_nomogram(training: TrainingRun, settings: NomogramSettings) -> Trained:
     inputs, job = training.inputs, training.job
     job.progress(0.0, "Reading the sheet")
-    sheet = read_sheet(inputs.table, [settings.outcome, *settings.time, *settings.predictors])
+    sheet = read_model_sheet(inputs.table, [settings.outcome, *settings.time, *settings.predictors])
     table = read_table(sheet, settings, inputs.robust)
     training.use_table(len(sheet.rows), table.rows.dropped, synthetic=is_synthetic(sheet), sheet=sheet)
     study = _study(table, settings, inputs.workers, span(job.progress, 0.1, 0.9))
