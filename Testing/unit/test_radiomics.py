@@ -225,6 +225,7 @@ MILLION = volume(np.arange(1e6).reshape(100, 100, 100))
     [
         (volume(IMAGE.array * 1e-6), MASK, {}, r"bin width of 25 on intensities from .* one grey level"),
         (volume(IMAGE.array * 1e-6), only((3, 5, 5), (3, 5, 6)), {}, "one grey level"),
+        (volume((IMAGE.array - IMAGE.array.min()) * 60 / np.ptp(IMAGE.array)), EVERYWHERE, {}, "only 3 grey levels"),
         (MILLION, MILLION.array >= 0, {"bin_width": 1}, "1,000,000 grey levels"),
         (MILLION, MILLION.array < 5000, {"bin_width": 1}, "5,000 grey levels"),
         (IMAGE, MASK, {"bin_start": 200}, "below --bin-start 200"),

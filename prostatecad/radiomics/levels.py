@@ -115,4 +115,8 @@ def grey_levels(
         raise refusal(f"{present:,} grey levels. The limit is {MAX_LEVELS:,}")
     if refuse_flat and present == 1 and low < high and (len(values) > _MAY_BE_FLAT or max(-low, high) < width):
         raise refusal("one grey level, and so no texture")
+    # Intensities that start near zero and fill so few default bins are in another unit, such as SUV.
+    is_unasked = settings.bin_width is None and not filtered and refuse_flat
+    if is_unasked and 1 < present <= _FEW_LEVELS and abs(low) < width and len(values) > _MAY_BE_FLAT:
+        raise refusal(f"only {present} grey levels")
     return levels, census
