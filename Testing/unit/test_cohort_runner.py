@@ -21,6 +21,7 @@ from prostatecad.cohort.batch import executors
 from prostatecad.cohort.batch.outcomes import batch_result, remarks, write_results
 from prostatecad.cohort.batch.runner import Outcome, run_cases
 from prostatecad.cohort.case import Case, folder_names
+from prostatecad.cohort.edits import read_rows
 from prostatecad.cohort.manifest import read_cohort
 from prostatecad.cohort.settings import BatchInputs
 from prostatecad.dce.settings import TimingSettings
@@ -146,6 +147,17 @@ def dce(tmp_path_factory):
     words = ["cohort", "run", str(cohort), "dce", "--no-figures", "--set", "components=0"]
     assert main([*words, "--workers", "1", "-o", str(folder / "out")]) == 0
     return words, folder / "out"
+
+
+def test_relative_and_absolute_ktrans_never_share_a_column(tmp_path, cli):
+    cohort = write_cohort(tmp_path / "study", SyntheticSettings(patients=2, sequences=("dce",), frames=20))
+    sidecar = tmp_path / "study/SYN-002/dce.json"
+    sidecar.write_text(json.dumps({"FrameTimesSeconds": list(range(0, 120, 6))}))
+    folder, _ = cli("cohort", "run", cohort, "dce", "--no-figures", "--set", "components=0", "--workers", 1)
+    absolute, relative = read_rows(folder / "results.csv")
+    assert absolute["ktrans_median"] and not absolute["ktrans_median_relative"]
+    assert relative["ktrans_median_relative"] and not relative["ktrans_median"] and not relative["ve_median"]
+    assert absolute["kep_median"] and relative["kep_median"]
 
 
 def test_a_killed_run_resumes_to_the_same_table(dce, tmp_path):

@@ -237,7 +237,10 @@ def test_a_cohorts_tables_carry_its_clinical_columns_but_no_names(cli, tmp_path)
         ("skipped", ""),
     ]
     assert float(exams[0]["psa_density"]) == pytest.approx(7.5 / float(exams[0]["gland_volume_ml"]))
-    assert exams[0]["first_adc_p10"] == lesions[0]["adc_p10"]
+    assert [row["drawn_adc_p10"] for row in exams[:2]] == [lesions[0]["adc_p10"], ""]
+    # The two exams have the same images, so whether a lesion was drawn must not show in these columns.
+    of_candidate = [{key: value for key, value in row.items() if key.startswith("first_")} for row in exams[:2]]
+    assert of_candidate[0] == of_candidate[1] and of_candidate[0]["first_adc_p10"] == lesions[1]["adc_p10"]
     assert [(row["patient"], row["PSA (ng/ml)"]) for row in lesions] == [("P0", "7,5"), *[("P1", "22")] * 3]
     assert (lesions[0]["side"], lesions[0]["sheet_side"], lesions[0]["grade"]) == ("left", "R", "4+3")
     assert any("differ in lesion_source" in line for line in result["summary"])

@@ -11,6 +11,7 @@ from prostatecad.cohort.needs import lacking
 from prostatecad.cohort.scan.copied_columns import is_clinical
 from prostatecad.cohort.settings import BatchInputs
 from prostatecad.drivers.cases import measure_case, with_clinical_values
+from prostatecad.drivers.mixed_units import apart_by_unit, keys_in_mixed_units
 from prostatecad.job import Job
 from prostatecad.method import Method, Row
 from prostatecad.report.contact_sheet import write_contact_sheet
@@ -59,13 +60,19 @@ def measure_cohort(method: Method, inputs: BatchInputs, settings: Settings, job:
         if left_out:
             result.assumed.append(f"These columns may identify someone, and were not joined: {', '.join(left_out)}.")
 
+    mixed = keys_in_mixed_units([outcome.result for outcome in outcomes])
+
     def row(found: Result) -> Row:
-        return {**measuring.row(found), "cautions": " ".join(found.cautions), **marks}
+        return {**apart_by_unit(measuring.row(found), found, mixed), "cautions": " ".join(found.cautions), **marks}
+
+    def lesion_rows(found: Result) -> list[Row]:
+        assert measuring.lesion_rows is not None
+        return [apart_by_unit(lesion, found, mixed) for lesion in measuring.lesion_rows(found)]
 
     write_results(job.folder, outcomes, row, clinical)
     if measuring.lesion_rows:
         marked = {name: {**cells, **marks} for name, cells in clinical.items()}
-        write_lesions(job.folder / "lesions.csv", outcomes, measuring.lesion_rows, marked)
+        write_lesions(job.folder / "lesions.csv", outcomes, lesion_rows, marked)
     kind = "Synthetic cohort" if cohort.synthetic else "Cohort"
     write_contact_sheet(job.folder, f"{kind}: {method.name}", outcomes, measuring.picture)
     result.figures.update(method_settings=dataclasses.asdict(settings), synthetic=cohort.synthetic)

@@ -25,7 +25,7 @@ METHOD = Method(
     measuring=Measuring(
         run=Deferred("prostatecad.scr.measuring:measure_exam"),
         settings=ScrSettings,
-        alike=("channel_set",),
+        alike=("channel_set", "signature_source"),
         roles=roles_to_measure,
     ),
     training=Training(

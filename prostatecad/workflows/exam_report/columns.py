@@ -8,6 +8,7 @@ from prostatecad.method import Row, single_values
 from prostatecad.results import Result
 
 POINT_COLUMNS = ("position_l_mm", "position_p_mm", "position_s_mm")
+_NO_FIGURES = ("rank", "source", *POINT_COLUMNS)
 NOT_MEASURED = "\u2013"
 
 
@@ -80,10 +81,16 @@ def lesion_rows(result: Result) -> list[Row]:
 
 
 def exam_row(result: Result) -> Row:
-    """An exam's cells of results.csv: its own figures, and those of its first lesion. The PSA is the sheet's."""
+    """An exam's cells of results.csv. The PSA is the sheet's.
+
+    The first candidate and the first drawn lesion have separate columns: where only cancers are drawn, one column for
+    both would show the outcome by the manner of outlining.
+    """
     row = {key: value for key, value in single_values(result).items() if key not in ("psa", "label")}
-    for lesion in lesion_rows(result)[:1]:
-        row.update({f"first_{key}": value for key, value in lesion.items() if key not in ("rank", *POINT_COLUMNS)})
+    drawn = result["lesions"] if result["lesion_source"] == "drawn" else []
+    for prefix, lesions in (("first", result["first_candidate"]), ("drawn", drawn[:1])):
+        for lesion in map(_flat, lesions):
+            row.update({f"{prefix}_{key}": value for key, value in lesion.items() if key not in _NO_FIGURES})
     return row
 
 

@@ -80,7 +80,7 @@ def report_case(exam: Exam, settings: ExamReportSettings, job: Job) -> Result:
     """For a cohort, where a case's folder is named after its study ID."""
     if settings.seed:
         raise InputError("A seed is a point in one exam, so it cannot be set for a cohort.")
-    return report_exam(exam, settings, job, label=job.destination.name)
+    return report_exam(exam, settings, job, label=job.destination.name, with_first_candidate=True)
 
 
 def report_exam(
@@ -95,8 +95,9 @@ def report_exam(
     label: str | None = None,
     model: Sequence[Path] = (),
     values: Sequence[str] = (),
+    with_first_candidate: bool = False,
 ) -> Result:
-    """The keywords are those of `ExamReportInputs`."""
+    """The keywords are those of `ExamReportInputs`. `with_first_candidate` measures it even beside drawn lesions."""
     models, scores = open_models(model), _scores_by_name(pi_rads)
     stated = {
         name: str(value) for name, value in (("psa", psa), ("stage", stage), ("grade", grade)) if value is not None
@@ -133,6 +134,9 @@ def report_exam(
         },
         assumed=assumed,
     )
+    if with_first_candidate:
+        first = lesions[:1] if source == "candidates" else _lesions(exam.without("lesion"), maps, settings, {})[1][:1]
+        result.figures["first_candidate"] = [one.row for one in first]
     for row in rows:
         if row["mask_moved_mm"]:
             moved = f"{row['mask_moved_mm']:.1f} mm"
