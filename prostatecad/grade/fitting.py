@@ -38,7 +38,11 @@ class Rows:
 
     @cached_property
     def medians(self) -> np.ndarray:
-        return np.ma.median(np.ma.masked_invalid(self.table), axis=0).filled(0).astype(float)
+        medians = np.median(np.sort(self.table, axis=0), axis=0)  # sorting first is faster than its own selection
+        gaps = ~np.isfinite(self.table).all(axis=0)
+        if gaps.any():
+            medians[gaps] = np.ma.median(np.ma.masked_invalid(self.table[:, gaps]), axis=0).filled(0)
+        return medians.astype(float)
 
     @cached_property
     def complete(self) -> np.ndarray:

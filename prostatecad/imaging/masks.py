@@ -70,8 +70,9 @@ def volume_ml(mask: Volume) -> float:
 
 def overlap(mask: Volume, image: Volume) -> float:
     """The share of a non-empty mask that lies inside the image."""
-    voxels = np.argwhere(mask.array)
-    return float(image.grid.contains(mask.grid.to_lps(voxels[:: len(voxels) // 200_000 + 1])).mean())
+    inside = np.flatnonzero(mask.array)
+    sample = np.unravel_index(inside[:: len(inside) // 200_000 + 1], mask.array.shape)
+    return float(image.grid.contains(mask.grid.to_lps(np.transpose(sample))).mean())
 
 
 def share_cut_off(mask: Volume, image: Volume) -> float:
