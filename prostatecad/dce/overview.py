@@ -33,9 +33,7 @@ _AIF_TITLES = {"parker": "Parker's population curve", "artery": "measured in the
 def draw_overview(maps: DceMaps, segments: list[SegmentSummary], path: Path) -> None:
     curves = maps.enhancement
     late = curves.series.with_array(curves.series.array[-3:].mean(axis=0))
-    # Placed by hand: automatic layout would double the time that the whole command takes to draw this.
-    figure = style.new_figure(12, 9)
-    figure.set_layout_engine("none")
+    figure = style.new_figure(12, 9, placed_by_hand=True)
     shown = [name for name in _PANELS if name in maps.values]
     columns = 5 if len(shown) > 8 else 4
     top = figure.add_gridspec(

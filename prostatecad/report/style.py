@@ -24,6 +24,7 @@ _PRINT_DPI = 300
 _RULES: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # or each title's place is searched for, which lays out every tick
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -40,8 +41,9 @@ def styled() -> Any:
     return matplotlib.rc_context(_RULES)
 
 
-def new_figure(width_in: float, height_in: float) -> Figure:
-    return Figure((width_in, height_in), layout="constrained")
+def new_figure(width_in: float, height_in: float, *, placed_by_hand: bool = False) -> Figure:
+    """Automatic layout doubles the time that a page of many panels takes, so those are placed by hand."""
+    return Figure((width_in, height_in), layout="none" if placed_by_hand else "constrained")
 
 
 def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> Path:
@@ -50,8 +52,10 @@ def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> 
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
         figure = draw()
+        if layout := figure.get_layout_engine():  # left in place, it would make each `savefig` draw twice
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(png, dpi=_PRINT_DPI if svg else None)
         if svg:
-            figure.set_layout_engine("none")
             figure.savefig(vector, metadata={"Date": None})
     return vector if svg else png

@@ -30,8 +30,7 @@ def draw_mosaic(analysis: Analysis, path: Path) -> None:
 @style.styled()
 def draw_overview(analysis: Analysis, sweep: list[dict[str, Any]], ranges: Ranges | None, path: Path) -> None:
     cube, settings = analysis.cube, analysis.settings
-    figure = style.new_figure(12, 9)
-    figure.set_layout_engine("none")  # automatic layout would take longer than the analysis
+    figure = style.new_figure(12, 9, placed_by_hand=True)
     blobs = analysis.blobs(settings.volume_threshold)
     outlines = {style.SKY: cube.gland, style.GREEN: blobs.mask, "red": analysis.auto_outline}
     legend = "gland blue, ACE blob green, automatic red"
