@@ -96,7 +96,8 @@ def dce_maps(
         maps |= _model_free_maps(curves, rows, relative, injection_s, components)
         for name, (block, unit) in maps.items():
             if name not in values:
-                values[name], units[name] = np.empty(count, block.dtype), unit
+                kind = np.float32 if block.dtype.kind == "f" else block.dtype  # as the maps are saved
+                values[name], units[name] = np.empty(count, kind), unit
             values[name][rows] = block
     return DceMaps(
         curves,

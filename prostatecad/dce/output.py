@@ -19,9 +19,11 @@ from prostatecad.tables.write import write_csv
 
 def write_maps(maps: DceMaps, segments: list[SegmentSummary], folder: Path, progress: Progress) -> None:
     curves, artery = maps.enhancement, maps.input.artery
-    write_map = write_noisy_map if curves.mask.mean() > 0.25 else write_volume
+    fills_the_image = curves.mask.mean() > 0.25
     for n, name in enumerate(maps.values):
         progress(n / len(maps.values), f"Writing {name}")
+        is_category = name.endswith(("status", "curve_type"))
+        write_map = write_noisy_map if fills_the_image and not is_category else write_volume
         write_map(maps[name], folder / f"{name}.nii.gz")
     _write_concentration(maps, folder / "concentration.nii")  # noise does not compress
     write_csv(folder / "segments.csv", [segment.row for segment in segments])

@@ -43,7 +43,7 @@ def summarise(exam: Exam, maps: DceMaps, segments: Sequence[Segment] = ()) -> li
 def mean_fit(maps: DceMaps, rows: np.ndarray) -> np.ndarray:
     """The mean of the model's curves over voxels that have a Ktrans."""
     ktrans, kep, vp, delay = (
-        np.nan_to_num(maps.values[name][rows]) if name in maps.values else np.zeros(len(rows))
+        np.nan_to_num(maps.values[name][rows].astype(float)) if name in maps.values else np.zeros(len(rows))
         for name in ("ktrans", "kep", "vp", "delay")
     )
     # The model is linear in Ktrans and vp, so voxels whose kep agrees to 1% share one curve.
@@ -75,14 +75,14 @@ def _summary(name: str, drawn: Volume, mask: np.ndarray, maps: DceMaps) -> Segme
     for key, values in maps.values.items():
         if key.endswith("status"):
             continue
-        known = values[inside & np.isfinite(values)].astype(float, copy=False)
+        # Sorting first is several times as fast as the selection that np.percentile would make.
+        known = np.sort(values[inside & np.isfinite(values)]).astype(float)
         if key == "curve_type":
             row |= {
                 f"{kind}_share": (known == code).mean() if known.size else None for code, kind in CURVE_TYPES.items()
             }
         else:
-            # Sorting first is several times as fast as the selection that np.percentile would make.
-            low, median, high = np.percentile(np.sort(known), (25, 50, 75)) if known.size else (None,) * 3
+            low, median, high = np.percentile(known, (25, 50, 75)) if known.size else (None,) * 3
             mean, sd = known.mean() if known.size else None, known.std(ddof=1) if known.size > 1 else None
             statistics = {"median": median, "q1": low, "q3": high, "mean": mean, "sd": sd, "unit": maps.units[key]}
             row |= {f"{key}_{statistic}": value for statistic, value in statistics.items()}

@@ -13,14 +13,19 @@ from prostatecad.imaging.io.sidecar import write_sidecar
 from prostatecad.imaging.volume import Acquisition, Grid, Volume
 
 _GZIP_WBITS = 31  # zlib's code for a gzip wrapper
+_FEW_BLANKS = 0.25
 _FRAME_COUNT_AT = 48  # bytes into the header: dim[4] of nifti1.h
 
 
 def write_noisy_map(volume: Volume, path: Path) -> None:
-    """Write a .nii.gz whose voxels are mostly noisy floats. Searching those for repeats takes long and finds none."""
+    """Write a .nii.gz whose voxels are mostly noisy floats. Searching those for repeats takes long and finds none.
+
+    Only runs of blanks shrink much, so a map with few blanks is not compressed at all.
+    """
+    level = zlib.Z_BEST_SPEED if np.isnan(volume.array).mean() > _FEW_BLANKS else zlib.Z_NO_COMPRESSION
     plain = path.with_suffix("")
     write_volume(volume, plain)
-    packer = zlib.compressobj(wbits=_GZIP_WBITS, strategy=zlib.Z_RLE)
+    packer = zlib.compressobj(level, wbits=_GZIP_WBITS, strategy=zlib.Z_RLE)
     path.write_bytes(packer.compress(plain.read_bytes()) + packer.flush())
     plain.unlink()
 
