@@ -1,6 +1,7 @@
 """Extended Tofts beside its peers, whole exams, and the largest errors on OSIPI's cases."""
 
 import logging
+import shutil
 import tarfile
 import tempfile
 import warnings
@@ -14,7 +15,7 @@ from scipy.optimize import curve_fit
 from scipy.signal import lfilter
 from support import DATA
 
-from benchmarks._measure import command_cost, cpu_seconds
+from benchmarks._measure import PROSTATECAD, command_cost, cpu_seconds, process_cost
 from prostatecad import write_volume
 from prostatecad.dce import Aif, DceExam, ExtendedTofts, dce_maps, tissue_concentration
 from prostatecad.dce.aif import parker_aif
@@ -92,9 +93,18 @@ def exams(folder):
         seconds, megabytes = command_cost("dce", "maps", folder / "dce.nrrd", "--gland", folder / "gland.nrrd")
         python = cpu_seconds(lambda: dce_maps(exam), repeats=2)[0]  # noqa: B023
         yield size, f"Python {python:.2f} s; command {seconds:.1f} s, {megabytes:.0f} MB", "linear"
+    yield whole_pelvis(folder)
+
+
+def whole_pelvis(folder):
+    """The worst case: every voxel is tissue, and takes four bytes."""
     write_volume(dce_phantom(shape=(30, 256, 256), frames=80).series, folder / "pelvis.nii")
-    cost = "{:.1f} s, {:.0f} MB".format(*command_cost("dce", "maps", folder / "pelvis.nii"))
-    yield "Synthetic, 256 x 256 x 30 x 80 floats, no mask and no air", cost, "10 s, 1.5 GB"
+    costs = []
+    for _ in range(3):
+        costs.append(process_cost(*PROSTATECAD, "dce", "maps", folder / "pelvis.nii", "-o", folder / "pelvis"))
+        shutil.rmtree(folder / "pelvis")
+    cost = "{:.1f} s, {:.1f} s of CPU, {:.0f} MB".format(*min(costs))
+    return "Synthetic, 256 x 256 x 30 x 80 floats, no mask and no air", cost, "10 s, 1.5 GB"
 
 
 def run():

@@ -88,10 +88,16 @@ def tuning_speed(table):
     y, folds = table.cancer, inner_folds(table.cancer, table.patient)
     features = np.column_stack([table.features.named[name] for name in KINETIC])
     ours, point = cpu_seconds(lambda: Trials(features, y, folds).search())
+    trials = Trials(features, y, folds)
+    trials.search()
+    tried = [{"C": [2**c], "gamma": [2**gamma]} for c, gamma in trials.scores]
+    alike = GridSearchCV(SVC(class_weight="balanced"), tried, scoring="roc_auc", cv=folds, refit=False)
+    theirs, _ = cpu_seconds(lambda: alike.fit(Scaling.of(features)(features), y))
+    yield f"Tuning against GridSearchCV on our {len(tried)} points", f"{theirs / ours:.1f}x", ""
     grid = {"C": np.exp2(LOG2_GRID), "gamma": np.exp2(LOG2_GRID)}
     peer = GridSearchCV(SVC(class_weight="balanced"), grid, scoring="roc_auc", cv=folds, refit=False)
     theirs, _ = cpu_seconds(lambda: peer.fit(Scaling.of(features)(features), y), repeats=1)
-    yield "Tuning against GridSearchCV", f"{theirs / ours:.0f}x ({ours:.2f} s, {theirs:.0f} s)", "10x"
+    yield "Tuning against GridSearchCV on all 1,681", f"{theirs / ours:.0f}x ({ours:.2f} s, {theirs:.0f} s)", "10x"
     at_ours = peer.cv_results_["mean_test_score"].reshape(len(LOG2_GRID), -1)[tuple(map(LOG2_GRID.index, point))]
     yield "GridSearchCV's own AUC at our choice, below its best", f"{peer.best_score_ - at_ours:.4f}", "0.01"
 

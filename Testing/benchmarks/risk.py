@@ -29,11 +29,17 @@ SEQUENCES = ("t2", "adc", "pet")
 
 
 def forests():
-    table = lesion_table(52, 121)
-    X, y, new = table.X[:110, :15:3], table.y[:110], table.X[110:, :15:3]
+    """The targets are for the paper's size."""
+    yield from _forests(110, {"scikit-learn": "60x", "LightGBM": "15x"})
+    yield from _forests(3000, {})
+
+
+def _forests(rows, targets):
+    table = lesion_table(52, rows + 11)
+    X, y, new = table.X[:rows, :15:3], table.y[:rows], table.X[rows:, :15:3]
 
     def ours():
-        return grow_forests(X, y, nine_shapes(110), 0).probabilities(new)
+        return grow_forests(X, y, nine_shapes(rows), 0).probabilities(new)
 
     def lightgbm(shape):
         sizes = {"n_estimators": shape.trees, "max_depth": shape.depth, "min_child_samples": shape.leaf}
@@ -43,12 +49,13 @@ def forests():
     ours()
     own, _ = cpu_seconds(ours, 20)
     peers = {
-        "scikit-learn": (lambda: [one.fit(X, y).predict_proba(new) for one in sklearn_forests(110)], "60x"),
-        "LightGBM": (lambda: [lightgbm(shape).predict(new) for shape in nine_shapes(110)], "15x"),
+        "scikit-learn": lambda: [one.fit(X, y).predict_proba(new) for one in sklearn_forests(rows)],
+        "LightGBM": lambda: [lightgbm(shape).predict(new) for shape in nine_shapes(rows)],
     }
-    for name, (work, target) in peers.items():
+    for name, work in peers.items():
         theirs, _ = cpu_seconds(work)
-        yield f"Nine forests on 110 x 5, against {name}", f"{theirs / own:.0f}x ({1000 * own:.1f} ms)", target
+        measured = f"{theirs / own:.1f}x ({1000 * own:.1f} ms)"
+        yield f"Nine forests on {rows:,} x 5, against {name}", measured, targets.get(name, "")
 
 
 def real_table():
