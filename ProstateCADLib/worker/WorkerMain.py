@@ -3,6 +3,7 @@
 It adds a line to FOLDER/progress.jsonl for each step, and ends by writing a `Reply` to FOLDER/reply.json.
 """
 
+import gc
 import json
 import os
 import pkgutil
@@ -86,3 +87,4 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]))
+    gc.freeze()  # or Slicer would wait for Python's last search for garbage

@@ -1,6 +1,8 @@
 """`prostatecad ...`: exit status 0 when done, 1 when some cases failed, 2 when the input was refused."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import os
 import sys
@@ -16,6 +18,7 @@ def main(words: Sequence[str] | None = None, progress: Progress | None = None) -
     """Run a command. Without a `progress` callback, a bar is drawn when stderr is a terminal."""
     # Where the home folder is full or read-only, matplotlib does without its cache, and would warn of that.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    atexit.register(gc.freeze)  # a last search for garbage among the libraries' objects would take half a second
     try:
         request = parse(sys.argv[1:] if words is None else words)
         with contextlib.nullcontext(progress) if progress else _terminal_bar() as report:
