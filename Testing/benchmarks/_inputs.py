@@ -58,6 +58,7 @@ def write_study(folder, patients):
     again = cohort("again", "t2", "adc", "hbv", seed=_SEED + 1)
     prostatecad.cohort_run(again, "radiomics", output=folder / "retest", figures=False)
     return {
+        "patients": patients,
         "retest": folder / "retest",
         "study": cohort("study", "t2", "adc", "hbv", "dce", "pet"),
         "mri": cohort("mri", "t2", "adc", "hbv"),

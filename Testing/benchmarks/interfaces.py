@@ -38,6 +38,7 @@ def _predict(method, module, title):
 
 
 STUDY_ROWS = (
+    Row("`cohort synthesize`", "cohort synthesize --patients {patients}"),
     Row("`cohort scan`", "cohort scan {exports}", _tabs.cohort_scan, keeps="scanned"),
     Row("`cohort check`", "cohort check {scanned}"),
     Row(
@@ -129,7 +130,8 @@ def timed(row, size, paths, output, *, warm_up):
     elapsed, _, megabytes = process_cost(*PROSTATECAD, *words, "-o", output)
     if row.keeps:
         paths |= {row.keeps: output, f"{row.keeps}_model": output / "model.pcad"}
-    in_slicer = (in_logic(row.tab, paths), *in_panel(row.tab, paths)) if row.tab else ("", "", "")
+    has_logic = row in EXAM_ROWS and row.tab  # the Cohort tab hands its commands straight to the worker
+    in_slicer = in_logic(row.tab, paths) if has_logic else "", *(in_panel(row.tab, paths) if row.tab else ("", ""))
     return row.title, size, in_python(words, warm_up=warm_up), seconds(elapsed), f"{megabytes:,.0f} MB", *in_slicer
 
 

@@ -269,7 +269,7 @@ def test_patients_match_as_text_and_never_ambiguously():
 )
 def test_a_code_for_a_missing_value_is_not_taken_for_a_measurement(column, cells, row):
     with pytest.raises(InputError, match=f"Row {row}, column x: .* may stand for a missing one"):
-        numbers(column("x", *cells), "x")
+        read_predictor(column("x", *cells), "x")
 
 
 @pytest.mark.parametrize(
@@ -284,4 +284,4 @@ def test_a_code_for_a_missing_value_is_not_taken_for_a_measurement(column, cells
     ],
 )
 def test_such_a_number_among_its_like_is_a_value(column, cells, last):
-    assert numbers(column("x", *cells), "x")[-1] == last
+    assert read_predictor(column("x", *cells), "x")[-1] == last

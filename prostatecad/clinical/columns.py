@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from prostatecad.clinical.grades import Endpoint, Grade, Scale, parse_grade
+from prostatecad.clinical.missing_codes import refuse_missing_codes
 from prostatecad.clinical.risk_groups import RiskGroup, Stage, damico_group, eau_group, parse_stage
 from prostatecad.errors import InputError
 from prostatecad.tables.blanks import is_blank
@@ -99,7 +100,7 @@ def stages(sheet: Sheet, name: str) -> list[Stage | None]:
 
 
 def measurements(sheet: Sheet, name: str) -> list[float]:
-    """A column of numbers. Refuses a missing-value code, such as -99, among PSA values."""
+    """A column of numbers. Refuses a negative PSA, and a code such as 999 that may stand for a blank."""
     values = numbers(sheet, name)
     # Negative fractions show that the column is centred or in logarithms.
     if has_role(sheet.column(name), "psa") and all(value.is_integer() for value in values if value < 0):
@@ -109,6 +110,7 @@ def measurements(sheet: Sheet, name: str) -> list[float]:
                     f"Row {number}, column {sheet.column(name)}: a PSA of {value:g} is impossible. "
                     "Leave the cell empty if it is unknown."
                 )
+    refuse_missing_codes(sheet, name, values)
     return values
 
 

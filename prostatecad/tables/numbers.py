@@ -13,10 +13,6 @@ _CELL = re.compile(
     r" ?(?P<unit>%|[nuμmp]g/[md]?l(?:/\w+|2)?|ml|cc|[cm]m[23]?|kg|g|y|yrs?|years?|months?|days?)?"
 )
 _SAME_UNITS = {"ug/l": "ng/ml", "μg/l": "ng/ml", "cc": "ml", "cm3": "ml", "y": "years", "yr": "years", "yrs": "years"}
-# What people type for a missing value, and how many times the largest other value it must be to stand out.
-_HIGH_CODES = {99: 10, 999: 2, 9999: 2, 99999: 2}
-_LOW_CODES = (-9, -99, -999, -9999)
-_VALUES_OF_A_MEASUREMENT = 10  # among fewer, -1 may be one of the categories
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
 _FORMS = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?") for mark, group in (".,", ",.")
@@ -30,7 +26,7 @@ def looks_numeric(text: str) -> bool:
 def numbers(sheet: Sheet, name: str) -> list[float]:
     """A column's numbers, with NaN for a blank. A bound such as <0.1 counts as its limit.
 
-    Refuses other text, mixed units, an ambiguous 1,234, and a 999 or the like that may stand for a blank.
+    Refuses other text, mixed units and an ambiguous 1,234.
     """
     cells = [match for text in set(sheet.texts(name)) if (match := _match(text))]
     marks = _decimal_marks([cell["digits"] for cell in cells])
@@ -46,36 +42,12 @@ def numbers(sheet: Sheet, name: str) -> list[float]:
         marks = _decimal_marks([match["digits"] for text in others if (match := _match(text))])
         if all(cell["digits"].isdigit() or _EITHER.fullmatch(cell["digits"]) for cell in cells) and "," in marks:
             marks = marks if marks == {","} else set()
-    values = sheet.parsed(name, lambda text: _number(text, marks))
-    codes = _likely_codes(values)
-    for number, text, value in zip(sheet.row_numbers, sheet.texts(name), values, strict=True):
-        if value in codes and (cell := _match(text)) and not cell["bound"] and not cell["unit"]:
-            raise InputError(
-                f"Row {number}, column {sheet.column(name)}: {value:g} is far from the other values, and may stand "
-                f"for a missing one. Leave such cells empty, or write ~{value:g} if that was measured."
-            )
-    return values
+    return sheet.parsed(name, lambda text: _number(text, marks))
 
 
 def parse_number(text: str) -> float:
     """One typed value, such as a PSA of "5,8" or "<0.1"; NaN for a blank."""
     return _number(text, set())
-
-
-def _likely_codes(values: list[float]) -> set[float]:
-    """Those of the usual codes for a missing value that lie far outside the rest of a column."""
-    present = {value for value in values if not math.isnan(value)}
-    others = present - {*_HIGH_CODES, *_LOW_CODES, -1}
-    if len(others) < 2:
-        return set()
-    codes: set[float] = {code for code, factor in _HIGH_CODES.items() if code > factor * max(map(abs, others))}
-    if min(others) >= 0:
-        codes.update(_LOW_CODES)
-        if len(others) >= _VALUES_OF_A_MEASUREMENT:
-            codes.add(-1)
-    else:
-        codes.update(code for code in _LOW_CODES if code < 10 * min(others))
-    return codes & present
 
 
 def _match(text: str) -> re.Match[str] | None:
