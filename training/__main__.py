@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, help="networks already in this folder are kept")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--locator-steps", type=int, default=1400)
-    parser.add_argument("--outliner-steps", type=int, default=1800)
+    parser.add_argument("--outliner-steps", type=int, default=3600)
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     torch.set_num_threads(1)  # with more, the order of sums and so the weights would depend on the machine

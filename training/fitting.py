@@ -23,11 +23,11 @@ _LEARNING_RATE = 6e-3
 _WEIGHT_DECAY = 0.1
 _WARM_UP_STEPS = 30
 _PHANTOM_SHARE = 0.04
-_PAINTED_SHARE = 0.10
-_EXPERT_ZONES_SHARE = 0.10  # on top of those cases' share among all
+_PAINTED_SHARE = 0.15
+_EXPERT_ZONES_SHARE = 0.15  # on top of those cases' share among all
 _OTHER_SEQUENCE_SHARE = 0.15
 _NO_GLAND_SHARE = 0.08
-_PSEUDO_ZONES_FROM = 0.4  # of the steps
+_PSEUDO_ZONES_FROM = 0.6  # of the steps
 _PSEUDO_ZONE_WEIGHT = 0.3
 
 log = logging.getLogger(__name__)
@@ -176,7 +176,7 @@ def _outliner_loss(logits: Tensor, batch: list[Sample]) -> Tensor:
         entropy = _entropy(transition_logits[number], transition, seen[number] * gland[number])
         peripheral = gland_logits[number].sigmoid() * (-transition_logits[number]).sigmoid()
         overlap = _dice_loss(peripheral, gland[number] * (1 - transition), seen[number])
-        loss = loss + sample.zone_weight * (0.25 * entropy + 0.5 * overlap) / len(batch)
+        loss = loss + sample.zone_weight * (0.5 * entropy + 0.5 * overlap) / len(batch)
     return loss
 
 
