@@ -9,7 +9,7 @@ Every command is also a function, whose keywords are the command's options:
 
 from prostatecad._lazy import lazy_names
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
