@@ -43,7 +43,7 @@ def styled() -> Any:
 
 def new_figure(width_in: float, height_in: float, *, placed_by_hand: bool = False) -> Figure:
     """Automatic layout doubles the time that a page of many panels takes, so those are placed by hand."""
-    return Figure((width_in, height_in), layout="none" if placed_by_hand else "constrained")
+    return Figure((width_in, height_in), layout=None if placed_by_hand else "constrained")
 
 
 def save_figure(draw: Callable[[], Figure], stem: Path, *, svg: bool = True) -> Path:
