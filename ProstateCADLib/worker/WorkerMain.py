@@ -3,7 +3,6 @@
 It adds a line to FOLDER/progress.jsonl for each step, and ends by writing a `Reply` to FOLDER/reply.json.
 """
 
-import gc
 import json
 import os
 import pkgutil
@@ -54,7 +53,9 @@ def _runWords(words: list[str], progress: Callable[[float, str], None]) -> Reply
 
 def _answer(request: dict[str, Any], folder: Path, progress: Callable[[float, str], None]) -> Reply:
     from prostatecad.errors import InputError
+    from prostatecad.process import dedicate_process
 
+    dedicate_process()
     try:
         if "words" in request:
             return _runWords(request["words"], progress)
@@ -87,4 +88,3 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[1]))
-    gc.freeze()  # or Slicer would wait for Python's last search for garbage

@@ -169,3 +169,14 @@ def test_a_closed_pipe_and_a_narrow_encoding_do_not_fail_a_finished_run(tmp_path
     with os.fdopen(writer, "w", encoding="cp1252") as pipe:
         monkeypatch.setattr(sys, "stdout", pipe)
         assert main(["cohort", "check", str(tmp_path), "-o", str(tmp_path / "前立腺")]) == 0
+
+
+def test_a_command_leaves_no_thread_to_spin(tmp_path):
+    script = (
+        "from prostatecad.cli.main import main; main(); import threadpoolctl;"
+        "print(max(pool['num_threads'] for pool in threadpoolctl.threadpool_info()))"
+    )
+    words = ["cohort", "synthesize", "--patients", "1", "--sequences", "t2", "-o", tmp_path / "out"]
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    printed = subprocess.check_output([sys.executable, "-c", script, *words], env=environment, text=True)
+    assert printed.splitlines()[-1] == "1"

@@ -1,8 +1,6 @@
 """`prostatecad ...`: exit status 0 when done, 1 when some cases failed, 2 when the input was refused."""
 
-import atexit
 import contextlib
-import gc
 import logging
 import os
 import sys
@@ -11,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from prostatecad.cli.parser import parse
 from prostatecad.errors import InputError
 from prostatecad.job import execute
+from prostatecad.process import dedicate_process
 from prostatecad.progress import Progress
 
 
@@ -18,7 +17,8 @@ def main(words: Sequence[str] | None = None, progress: Progress | None = None) -
     """Run a command. Without a `progress` callback, a bar is drawn when stderr is a terminal."""
     # Where the home folder is full or read-only, matplotlib does without its cache, and would warn of that.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    atexit.register(gc.freeze)  # a last search for garbage among the libraries' objects would take half a second
+    if words is None:
+        dedicate_process()
     try:
         request = parse(sys.argv[1:] if words is None else words)
         with contextlib.nullcontext(progress) if progress else _terminal_bar() as report:
