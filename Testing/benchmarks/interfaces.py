@@ -146,10 +146,10 @@ def _both_sizes(rows, inputs, folder, *, warm_up=True):
 def run():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        studies = {f"{count} patients": _inputs.write_study(folder / f"study{count}", count) for count in (12, 60)}
+        studies = {f"{count} patients": _inputs.write_study(folder / f"study{count}", count) for count in (12, 48)}
         yield from _both_sizes(STUDY_ROWS, studies, folder, warm_up=False)  # cases start processes of their own
         tables = {f"{count:,} rows": _inputs.write_tables(folder / f"rows{count}", count) for count in (1500, 15_000)}
         yield from _both_sizes(TABLE_ROWS, tables, folder)
-        models = {name: path for name, path in studies["60 patients"].items() if name.endswith("_model")}
+        models = {name: path for name, path in studies["48 patients"].items() if name.endswith("_model")}
         exams = {size: _inputs.write_exam(folder / size, times) | models for size, times in (("usual", 1), ("10x", 10))}
         yield from _both_sizes(EXAM_ROWS, exams, folder)

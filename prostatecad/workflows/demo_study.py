@@ -106,6 +106,7 @@ def _chapters(patients: int, psa: float) -> list[_Chapter]:
                 synthetic_maps=5,
                 voxels=300,
                 pixel_mm=1.5,
+                workers=1,  # on first use, each would compile the same kernels
             ),
         ),
         _Chapter(
