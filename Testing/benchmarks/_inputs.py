@@ -57,13 +57,16 @@ def write_study(folder, patients):
 
     again = cohort("again", "t2", "adc", "hbv", seed=_SEED + 1)
     prostatecad.cohort_run(again, "radiomics", output=folder / "retest", figures=False)
+    exports = cohort("exports", "t2", "adc", format="dicom")
+    for mask in exports.glob("*/*.nii.gz"):  # as from a scanner, so that the glands must be segmented
+        mask.unlink()
     return {
         "patients": patients,
         "retest": folder / "retest",
         "study": cohort("study", "t2", "adc", "hbv", "dce", "pet"),
         "mri": cohort("mri", "t2", "adc", "hbv"),
         "elsewhere": cohort("elsewhere", "t2", "adc", "pet", seed=_SEED + 1),
-        "exports": cohort("exports", "t2", "adc", format="dicom"),
+        "exports": exports,
     }
 
 
