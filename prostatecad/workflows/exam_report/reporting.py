@@ -135,7 +135,9 @@ def report_exam(
         assumed=assumed,
     )
     if with_first_candidate:
-        first = lesions[:1] if source == "candidates" else _lesions(exam.without("lesion"), maps, settings, {})[1][:1]
+        first = lesions[:1]
+        if source != "candidates":
+            _, first = _lesions(exam.without("lesion"), maps, settings, {}, most_candidates=1)
         result.figures["first_candidate"] = [one.row for one in first]
     for row in rows:
         if row["mask_moved_mm"]:
@@ -205,7 +207,12 @@ def _acquisition_figures(exam: Exam, maps: ExamMaps) -> dict[str, Any]:
 
 
 def _lesions(
-    exam: Exam, maps: ExamMaps, settings: ExamReportSettings, scores: Mapping[str, int]
+    exam: Exam,
+    maps: ExamMaps,
+    settings: ExamReportSettings,
+    scores: Mapping[str, int],
+    *,
+    most_candidates: int | None = None,
 ) -> tuple[str, list[_Measured]]:
     """Where the lesions come from, and each of them, best first: marked ones by the user's score and then by size."""
     if len(exam.lesions or ()) > MAX_LESIONS:
@@ -227,7 +234,8 @@ def _lesions(
         found.sort(key=lambda one: (-(one.row["pi_rads"] or 0), -one.row["volume_ml"]))
     elif exam.lesions is None:
         source = "candidates"
-        for number, candidate in enumerate(candidates_of(maps, settings.candidates), 1):
+        # All are sought even if fewer are measured, since a PET can move a later one to the front.
+        for number, candidate in enumerate(candidates_of(maps, settings.candidates)[:most_candidates], 1):
             add(f"Candidate {number}", "candidate", candidate.mask, position_lps_mm=list(candidate.position_lps_mm))
     else:
         source = "none"
