@@ -201,9 +201,8 @@ class ExamPanel(Panel):
         self.details.show(self.form.plain("\n".join(details)))
         self.measureBar.widget.visible = not current and not self.runBar.busy
         lacksMaps = measured and not busy and self.measurements.maps is None and self.lesions.needsMaps
-        if lacksMaps and self._restoredRun != self.parameters.get(
-            "run"
-        ):  # if it fails or is cancelled, the user decides
+        wasTried = self._restoredRun == self.parameters.get("run")  # if that failed or was cancelled, the user decides
+        if lacksMaps and not wasTried:
             self._restore()
         self.restoreBar.widget.visible = bool(lacksMaps)
         for bar in (self.hangBar, self.pageBar, self.targetsBar):

@@ -4,13 +4,12 @@ import contextlib
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from prostatecad.errors import InputError
 from prostatecad.imaging.resample import resample
 from prostatecad.imaging.volume import Grid, Volume
 from prostatecad.report.slices import AxialView
-from prostatecad.report.style import SKY, YELLOW, styled
+from prostatecad.report.style import SKY, YELLOW, new_figure, styled
 from prostatecad.scr.drawing import drawing_of
 from prostatecad.workflows.exam_report.maps import ExamMaps
 
@@ -29,7 +28,7 @@ def draw_strip(
     view = AxialView(Volume(np.ones(grid.shape, bool), grid), numbered_as=t2.grid if t2 else None)
     gland = _share(maps.gland, grid)
     names = maps.pictured
-    figure = Figure((_TILE_IN * len(names), _TILE_IN * (1 - _GAP) * _ROWS / _COLUMNS))
+    figure = new_figure(_TILE_IN * len(names), _TILE_IN * (1 - _GAP) * _ROWS / _COLUMNS, placed_by_hand=True)
     for index, name in enumerate(names):
         axes = figure.add_axes(((index + _GAP / 2) / len(names), 0, (1 - _GAP) / len(names), 1))
         pixels = resample(t2 if t2 and name == "t2" else maps.images[name], grid)
